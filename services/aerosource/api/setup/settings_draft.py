@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aerosource.api.setup.column_roles import Roles, roles_of
 from aerosource.api.setup.file_groups import FileGroup, patterns_for
 from aerosource.config import TO_MICROGRAMS
 from aerosource.config.formats import keys_of
 from aerosource.readers.parsing.clocks import commonest_step, steps_between
+from aerosource.readers.parsing.column_roles import Roles, roles_of
 from aerosource.readers.parsing.names import meaning
 from aerosource.station.readings.reading import LONGEST_SAMPLE
 from aerosource.times import SECONDS_PER_HOUR, SECONDS_PER_MINUTE, Seconds
