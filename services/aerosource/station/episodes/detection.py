@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from aerosource.station.episodes.air_signals import SourceHour, add_limits, source_limits
 from aerosource.station.episodes.fault_signals import InstrumentHealth
 from aerosource.station.episodes.measured_air import MeasuredAir
+from aerosource.station.episodes.silence import Silence
 from aerosource.station.fingerprint import fingerprint
 from aerosource.station.library import Library
 from aerosource.station.state.baseline import (
@@ -104,14 +105,10 @@ def detect_episodes(
         rows_between(faults.removed(hindsight=False, findings=plainly_false), hours.start, hours.stop),
         reference_of(settings, newest) | levels,
     )
-    health = InstrumentHealth(
-        settings,
-        range(start, hours.stop),
-        timeline.between(start, hours.stop),
-        faults,
-        timeline.span.start,
-        timeline.corrections.maintenance(start, hours.stop),
-    )
+    read, readings = range(start, hours.stop), timeline.between(start, hours.stop)
+    health = InstrumentHealth(settings, read, readings, faults)
+    maintenance = timeline.corrections.maintenance(start, hours.stop)
+    silence = Silence(settings, read, readings, timeline.span.start, maintenance)
     detected, episodes = Detected(), dict(ongoing)
     for hour in hours:
         row = hour - hours.start
@@ -127,6 +124,7 @@ def detect_episodes(
             hour_signals.unobserved |= {topic for topic in episodes if topic.kind == "source"}
         others = {name: limit for name, limit in settings.limits.items() if name not in taken}
         add_limits(hour_signals, air, row, others, health.unfinished(hour))
+        silence.add(hour_signals, hour)
         health.add(hour_signals, hour, episodes.values())
         detected.episodes += follow(episodes, hour, hour_signals)
         detected.raised += [
