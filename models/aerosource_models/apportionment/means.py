@@ -1,14 +1,15 @@
-"""Means over periods that gaps do not bias, with intervals that keep the error of the profiles.
+"""Means over a period whose parts add up to its mass. Every published mean of a source comes from here.
 
-The weights and the intervals are this project's own.
+The rule for gaps and the intervals are this project's own.
 """
 
 from collections.abc import Sequence
-from functools import lru_cache
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.ndimage import binary_opening
 
+from aerosource_models.apportionment.gap_weights import gap_weights
 from aerosource_models.apportionment.mass_limit import MASS_ERROR
 from aerosource_models.arrays import Indices, Mask, Matrix, Vector
 from aerosource_models.statistics import Z90, interval, variance_of
@@ -19,8 +20,152 @@ MEASURED_AUTOCORRELATION = 6
 # Hours, likewise for an inferred hour, and for a source's level while it has no value; chosen.
 INFERRED_AUTOCORRELATION = 24
 BRIEF = 3  # h; the longest gap whose values come mainly from the hours around it; chosen
-THIN = 0.5  # share of a stratum's hours with a value, below which they do not represent the others; chosen
-CURVED = 2  # thin strata in a row that a cubic may bridge; over more, it would give hours a negative weight
+PRECISION = 1e-5  # share of the mass, below which a remainder comes from storing hours in single precision
+
+
+@dataclass(frozen=True)
+class Period:
+    """The hours to average, in order, with a row for each, also if it is empty. NaN is no value.
+
+    Attributes
+    ----------
+    contributions
+        Hours × 3 × columns, in µg/m³: the value, lower end and upper end of each source, and last of the
+        unexplained mass. A source that an hour's library lacks is zero.
+    mass
+        Of each hour, in µg/m³.
+    inferred
+        Hours × columns. True where the value is inferred.
+    event_only
+        For each column, whether it is a source that is present only in events.
+    cycles
+        As for `gap_weights`: the hour of the day, and the month.
+    lasting
+        Hours × columns, from `lasting_variance`. It changes only the intervals.
+    monitored
+        Whether the mass is measured. If not, it is the sum of the species.
+    due
+        The hours in which a sample was due, against which capture is counted. By default, all.
+    beyond
+        The number of further hours that were due, but lie outside the record or are still to come.
+    """
+
+    contributions: Matrix
+    mass: Vector
+    inferred: Mask
+    event_only: Mask
+    cycles: Sequence[Indices]
+    lasting: Matrix | float = 0.0
+    monitored: bool = True
+    due: Mask | None = None
+    beyond: int = 0
+
+
+@dataclass(frozen=True)
+class MassBalance:
+    """A period's mean mass and its parts, in µg/m³. Where there is a mass, the parts with a value sum to it.
+
+    Attributes
+    ----------
+    bounds
+        3 × columns: the mean, and the ends of its 90% interval. NaN for a column with too few values.
+    mass
+        NaN if too few hours have one. A measured mass has its plain mean, by which limits are judged.
+    not_apportioned
+        What no column holds: the columns that have no mean, and the mass by which the hours without a
+        value exceed the others. It is negative only if it holds a negative unexplained mass.
+    capture, mass_capture
+        The share of the due hours in which each column, and the mass, has a value.
+    counted
+        The hours that the means are of.
+    """
+
+    bounds: Matrix
+    mass: float
+    not_apportioned: float
+    capture: Vector
+    mass_capture: float
+    counted: Mask
+
+
+def mass_balance(period: Period, least_capture: float = LEAST_CAPTURE) -> MassBalance:
+    """Return the means of a period's sources, unexplained mass and mass, all over the same hours.
+
+    Those are the hours that have a mass. Where a source has no value in some of them, it is taken to be as
+    in like hours, or lower in proportion if the mass was lower. Any further mass is not apportioned. If the
+    mass is missing in over a quarter of the hours with a result, the sources are averaged without it.
+
+    Parameters
+    ----------
+    period
+        Its hours.
+    least_capture
+        The share of the due hours that must have a value. It decides which means are given, and changes none.
+    """
+    value, has_mass = period.contributions[:, 0], ~np.isnan(period.mass)
+    known = ~np.isnan(value)
+    known[:, -1] &= has_mass
+    with_result = has_mass | known.any(axis=1)
+    balanced = has_mass.sum() >= max(LEAST_CAPTURE * with_result.sum(), 1)
+    counted = has_mass if balanced else with_result
+    hour_weights = counted.astype(float)
+    if not (balanced and period.monitored):
+        due = counted | (True if period.due is None else period.due)
+        hour_weights[due] = gap_weights(counted[due, None], [each[due] for each in period.cycles])[:, 0]
+    hour_weights /= max(hour_weights.sum(), 1e-300)
+    weights = _weights_of_columns(period, known, counted, hour_weights, balanced)
+    mean, variance = _means_of_columns(period, weights)
+    mean[~(known & counted[:, None]).any(axis=0)] = np.nan
+
+    mass = float(hour_weights[counted] @ period.mass[counted]) if balanced else np.nan
+    rest = mass - np.nansum(mean)
+    if not rest > PRECISION * abs(mass):  # sources in excess of the mass are negative unexplained mass
+        mean[-1] += rest
+    captured = capture_of(np.column_stack([known, has_mass]), period.due, period.beyond)
+    mean[captured[:-1] < least_capture] = np.nan
+    if captured[-1] < least_capture:
+        mass = np.nan
+    rest = mass - np.nansum(mean)
+    bounds = interval(np.maximum(mean, 0), variance)
+    bounds[:, -1] = mean[-1] + np.array([0, -Z90, Z90]) * np.sqrt(variance[-1])
+    rest = 0.0 if abs(rest) <= PRECISION * abs(mass) else float(rest)
+    return MassBalance(bounds, mass, rest, captured[:-1], float(captured[-1]), counted)
+
+
+def capture_of(known: Mask, due: Mask | None = None, beyond: int = 0) -> Vector:
+    """Return each column's data capture: the share of the due hours in which it has a value.
+
+    Parameters
+    ----------
+    known
+        Hours × columns. True where there is a value.
+    due, beyond
+        As in `Period`.
+    """
+    when_due = known if due is None else known[due]
+    return when_due.sum(axis=0) / max(len(when_due) + beyond, 1)
+
+
+def rounded_shares(parts: Vector, whole: float, decimals: int = 1) -> Vector:
+    """Return the parts in percent of the whole, rounded by the largest remainder so that they make 100.
+
+    Parameters
+    ----------
+    parts
+        They sum to the whole, and may be negative. NaN has no share.
+    whole
+        Unless it is positive, no part has a share.
+    decimals
+        Of the percentages.
+    """
+    if not whole > 0:
+        return np.full(len(parts), np.nan)
+    steps = 10**decimals
+    exact = 100 * steps * parts / whole
+    rounded = np.floor(exact)
+    lacking = round(np.nansum(exact) - np.nansum(rounded))
+    rounded[np.argsort(rounded - exact, kind="stable")[:lacking]] += 1
+    return rounded / steps + 0.0  # never -0
 
 
 def lasting_variance(values: Matrix, mixing: Matrix) -> Matrix:
@@ -47,98 +192,8 @@ def lasting_variance(values: Matrix, mixing: Matrix) -> Matrix:
     return np.column_stack([sources**2 @ mixing, rest])
 
 
-def gap_weights(known: Mask, cycles: Sequence[Indices]) -> Matrix:
-    """Return the weight of each hour in each column's mean, such that gaps do not bias the mean.
-
-    An absent hour is taken to be like the others of its stratum, which therefore count for more.
-
-    Parameters
-    ----------
-    known
-        A period's hours × columns. True where there is a value.
-    cycles
-        Each gives every hour's stratum. Strata follow each other in a circle, as the hours of the day do.
-
-    Returns
-    -------
-    Matrix
-        Hours × columns. It is 0 in a gap, and 1 everywhere if there are no gaps.
-    """
-    weights = known.astype(float)
-    for cycle in cycles if not known.all() else ():
-        _, stratum, size = np.unique(cycle, return_inverse=True, return_counts=True)
-        counts = (stratum == np.arange(len(size))[:, None]) @ known.astype(float)
-        factors = [_stands_for(tuple(size.tolist()), tuple(count)) for count in counts.T.tolist()]
-        weights *= np.column_stack(factors)[stratum]
-    return weights
-
-
-@lru_cache(maxsize=1024)
-def _stands_for(size: tuple[int, ...], count: tuple[float, ...]) -> Vector:
-    """For how many hours a value stands in each stratum. A thin stratum is interpolated from those around."""
-    known, strata = np.array(count), len(size)
-    sound = known >= THIN * np.array(size)
-    if not sound.any():
-        return np.ones(strata)
-    hours, circle = np.where(sound, size, known), np.flatnonzero(np.tile(sound, 3)) - strata
-    for thin in np.flatnonzero(~sound):
-        after = circle[circle > thin][0]
-        before = circle[circle < thin][-1]
-        anchors = [before, after]
-        # A straight line would cut the top off a rush hour.
-        if after - before <= CURVED + 1 and sound[(before - 1) % strata] and sound[(after + 1) % strata]:
-            anchors += [before - 1, after + 1]
-        for at in anchors:
-            lagrange = np.prod([(thin - other) / (at - other) for other in anchors if other != at])
-            hours[at % strata] += lagrange * (size[thin] - known[thin])
-    return np.maximum(hours, 0) / np.maximum(known, 1)
-
-
-def period_mean(
-    hourly: Matrix,
-    lasting: Matrix,
-    inferred: Mask,
-    hours: int,
-    weights: Matrix | None = None,
-    least_capture: float = LEAST_CAPTURE,
-) -> Matrix:
-    """Return each source's mean over a period, with its 90% interval.
-
-    Parameters
-    ----------
-    hourly
-        Hours × 3 × columns, in µg/m³: the value, lower end and upper end of each source, and last of the
-        unexplained mass. NaN is no value.
-    lasting
-        Hours × columns, from `lasting_variance`.
-    inferred
-        Hours × columns. True where the value is inferred.
-    hours
-        The length of the whole period. Hours with no value widen the interval.
-    weights
-        Hours × columns, such as from `gap_weights`. By default, all values count alike.
-    least_capture
-        The share of the period's hours that must have a value.
-
-    Returns
-    -------
-    Matrix
-        3 × columns: the mean, lower end and upper end. NaN for a column with too few values.
-    """
-    value = hourly[:, 0]
-    total = variance_of(np.maximum(hourly, 0).transpose(1, 0, 2))
-    total[:, -1] = ((hourly[:, 2, -1] - value[:, -1]) / Z90) ** 2
-    lasting = np.minimum(lasting, total)
-    lift = _above_the_median(value, total - lasting, inferred)
-    lift[:, -1] = -lift[:, :-1].sum(axis=1)
-    mean, variance = _moments(value + lift, total, lasting, inferred, hours, weights)
-    bounds = interval(np.maximum(mean, 0), variance)
-    bounds[:, -1] = mean[-1] + np.array([0, -Z90, Z90]) * np.sqrt(variance[-1])
-    return np.where(is_captured(value, hours, least_capture), bounds, np.nan)
-
-
 def species_mean(hourly: Matrix, filled: Mask, hours: int, weights: Matrix | None = None) -> Matrix:
-    """Return each species' mean over a period, with its 90% interval.
+    """Return 3 × species: each one's mean over a period, and the ends of its 90% interval.
 
     A measured value may be negative. The interval leaves out the error of calibration, which is not known.
 
@@ -148,34 +203,45 @@ def species_mean(hourly: Matrix, filled: Mask, hours: int, weights: Matrix | Non
         Hours × 3 × species, in µg/m³: the value, lower end and upper end. NaN is no value.
     filled
         Hours × species. True where the value is filled.
-    hours, weights
-        As for `period_mean`.
-
-    Returns
-    -------
-    Matrix
-        3 × species. NaN for a species with a value in under 75% of the hours.
+    hours
+        The length of the whole period. Hours with no value widen the interval.
+    weights
+        Hours × species, such as from `gap_weights`. By default, all values count alike.
     """
     value, lower, upper = hourly.transpose(1, 0, 2)
     total = ((upper - lower) / (2 * Z90)) ** 2
     expected = value + _above_the_median(value, total, filled)
-    mean, variance = _moments(expected, total, np.zeros_like(total), filled, hours, weights)
-    return np.where(is_captured(value, hours), mean + np.outer([0, -Z90, Z90], np.sqrt(variance)), np.nan)
+    share = ~np.isnan(value) * (1.0 if weights is None else weights)
+    share = share / np.maximum(share.sum(axis=0), 1e-300)
+    mean, variance = _moments(expected, total, np.zeros_like(total), filled, hours, share)
+    return np.where(share.any(axis=0), mean + np.outer([0, -Z90, Z90], np.sqrt(variance)), np.nan)
 
 
-def is_captured(values: Matrix, hours: int, least: float = LEAST_CAPTURE) -> Mask:
-    """Return whether each column has enough data capture for a mean.
+def _weights_of_columns(
+    period: Period, known: Mask, counted: Mask, hour_weights: Vector, balanced: bool
+) -> Matrix:
+    """Hours × columns: each value's weight for its own hour, and for the gaps in which it stands in."""
+    known, hour, weights = known[counted], hour_weights[counted, None], np.zeros(known.shape)
+    own = hour * known
+    like = hour * gap_weights(known, [each[counted] for each in period.cycles])
+    for_gaps = like / np.maximum(like.sum(axis=0), 1e-300) - own
+    kept = 1.0 * ~period.event_only  # an event is not assumed where it was not seen
+    if balanced:
+        found, assumed = period.mass[counted] @ (hour - own), period.mass[counted] @ for_gaps
+        kept *= np.clip(np.divide(found, assumed, out=np.ones(len(kept)), where=assumed > 0), 0, 1)
+    weights[counted] = own + kept * for_gaps
+    return weights
 
-    Parameters
-    ----------
-    values
-        Hours × columns. NaN is no value.
-    hours
-        The length of the whole period.
-    least
-        The share of those hours that must have a value.
-    """
-    return (~np.isnan(values)).sum(axis=0) >= max(least * hours, 1)
+
+def _means_of_columns(period: Period, weights: Matrix) -> tuple[Vector, Vector]:
+    hourly, inferred = period.contributions, period.inferred
+    value = hourly[:, 0]
+    total = variance_of(np.maximum(hourly, 0).transpose(1, 0, 2))
+    total[:, -1] = ((hourly[:, 2, -1] - value[:, -1]) / Z90) ** 2
+    lasting = np.minimum(period.lasting, total)
+    lift = _above_the_median(value, total - lasting, inferred)
+    lift[:, -1] = -lift[:, :-1].sum(axis=1)
+    return _moments(value + lift, total, lasting, inferred, len(value) + period.beyond, weights)
 
 
 def _above_the_median(value: Matrix, variance: Matrix, inferred: Mask) -> Matrix:
@@ -190,12 +256,12 @@ def _above_the_median(value: Matrix, variance: Matrix, inferred: Mask) -> Matrix
 
 
 def _moments(
-    value: Matrix, total: Matrix, lasting: Matrix, inferred: Mask, hours: int, weights: Matrix | None
+    value: Matrix, total: Matrix, lasting: Matrix, inferred: Mask, hours: int, share: Matrix
 ) -> tuple[Vector, Vector]:
-    """Each column's mean and its variance. `lasting` is the part of each hour's `total` that all share."""
-    known = ~np.isnan(value)
-    share = known * (1.0 if weights is None else weights)
-    share = share / np.maximum(share.sum(axis=0), 1e-300)
+    """Each column's mean and its variance, if each value has this `share` in it.
+
+    `lasting` is the part of each hour's `total` variance that all have in common.
+    """
     mean, variance = np.nansum(share * value, axis=0), np.nansum(share * np.sqrt(lasting), axis=0) ** 2
     for kind, autocorrelation in (
         (~inferred, MEASURED_AUTOCORRELATION),
@@ -203,7 +269,7 @@ def _moments(
     ):
         correlated_hours = np.minimum(autocorrelation, kind.sum(axis=0))
         variance += np.nansum(share**2 * (total - lasting) * kind, axis=0) * correlated_hours
-    count = known.sum(axis=0)
+    count = (share > 0).sum(axis=0)
     absent, spread = hours - count, np.nansum(share * (value - mean) ** 2, axis=0)
     return mean, variance + spread * absent * np.minimum(INFERRED_AUTOCORRELATION, absent) / (
         hours * np.maximum(count, 1)

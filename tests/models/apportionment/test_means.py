@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aerosource_models.apportionment.means import gap_weights, lasting_variance, period_mean, species_mean
+from aerosource_models.apportionment.gap_weights import gap_weights
+from aerosource_models.apportionment.means import Period, lasting_variance, mass_balance, species_mean
 from aerosource_models.statistics import Z90, interval, variance_of
 
 
@@ -12,6 +13,12 @@ def test_a_variance_can_be_read_back_from_its_interval(value, error):
     assert variance_of(interval(np.array([value]), np.array([error**2]))) == pytest.approx(
         [error**2], rel=1e-6
     )
+
+
+def period_mean(hourly, lasting, inferred, hours):
+    mass, cycles, regular = hourly[:, 0].sum(axis=1), [np.arange(len(hourly)) % 24], np.zeros(2, bool)
+    period = Period(hourly, mass, inferred, regular, cycles, lasting, beyond=hours - len(hourly))
+    return mass_balance(period).bounds
 
 
 def relative_error(hours, noise, scale, missing=0):

@@ -44,7 +44,7 @@ class LimitDays:
         limit = limit or settings.daily_limit or eu_limit(name)
         if not limit:
             return None
-        masses = [(day, averager.mass(day)) for day in averager.days]
+        masses = [(day, day.mass) for day in averager.days]
         over = [day for day, mass in masses if mass > limit]
         within = [day for day, mass in masses if mass <= limit]
         return cls(limit, over, within, len(masses) - len(over) - len(within))
@@ -72,7 +72,7 @@ def limit_sections(averager: Averager, days: LimitDays | None) -> list[Section]:
     if not days.over:
         return [Section(title, text)]
     colours = source_colours(published.sources)
-    values, masses = np.array([day.bounds[0] for day in days.over]), list(map(averager.mass, days.over))
+    values, masses = np.array([day.bounds[0] for day in days.over]), [day.mass for day in days.over]
     drawn = periods.stacked_bars(
         [day.label for day in days.over], values, colours, masses, published.mass_name, UNIT, days.limit
     )
@@ -119,7 +119,7 @@ def _beside_other_days(averager: Averager, over: Mean, other: Mean | None) -> Te
             zip(published.sources, shares_of(over), over.bounds[0] - on_other_days, strict=True)
         )
     ]
-    high, low = averager.mass(over), averager.mass(other) if other else np.nan
+    high, low = over.mass, other.mass if other else np.nan
     rows.append([published.mass_name, amount(high), "", amount(low), _signed(high - low)])
     header = ["Source", "On those days", "Share", "On other days", "Difference"]
     return TextTable(header, rows, [*source_colours(published.sources).values(), ""])

@@ -49,8 +49,8 @@ class StationMeans:
         published, whole = averager.published, averager.sources(averager.whole, least_capture=0)
         means = averager.by(period)
         return cls(
-            published.sources, published.mass_name, averager.timezone, whole, averager.mass(whole, 0),
-            averager.capture(whole), averager.share_filled(whole), means, list(map(averager.mass, means)),
+            published.sources, published.mass_name, averager.timezone, whole, whole.mass,
+            averager.capture(whole), averager.share_filled(whole), means, [each.mass for each in means],
         )  # fmt: skip
 
 

@@ -135,7 +135,7 @@ def _source_table(published: Published, mean: Mean, colours: charts.Colours) -> 
     rows = [
         [
             *(name, mean_cell(mean, k), share(part), share(mean.capture[k])),
-            *(share(mean.inferred[k] / mean.length), tracers.get(name, "")),
+            *(share(mean.inferred[k]), tracers.get(name, "")),
         ]
         for k, (name, part) in enumerate(zip(colours, shares_of(mean), strict=True))
     ]

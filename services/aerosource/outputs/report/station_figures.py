@@ -45,7 +45,7 @@ class StationFigures:
         days = averager.days
         # A day with an hour or two of another library would draw a spike.
         bounds = np.array([np.where(day.own < 0.5, np.nan, day.bounds) for day in days])
-        daily = self._series(bounds, np.array([averager.mass(day) for day in days]))
+        daily = self._series(bounds, np.array([day.mass for day in days]))
         noons = [f"{day.label} 12:00" for day in days]
         return [charts.with_overview(*pair, noons) for pair in zip(hourly, daily, strict=True)]
 

@@ -19,7 +19,7 @@ def by_category(mean: Mean, categories: Sequence[str]) -> Mean:
     return replace(
         mean,
         bounds=np.column_stack([mean.bounds[:, own].sum(axis=1) if len(own) else none for own in members]),
-        with_value=np.array([min(mean.with_value[own], default=0) for own in members]),
+        capture=np.array([min(mean.capture[own], default=0) for own in members]),
         inferred=np.array([max(mean.inferred[own], default=0) for own in members]),
         in_library=np.array([len(own) > 0 for own in members]),
         own=np.array([min(mean.own[own], default=0.0) for own in members]),

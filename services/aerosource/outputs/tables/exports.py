@@ -138,7 +138,7 @@ def means_table(published: Published, timezone: str, period: Averaging) -> Itera
     averager = Averager(published, timezone)
     tables = [
         _by_period(
-            mean, source=published.sources, inferred=mean.inferred / mean.length,
+            mean, source=published.sources, inferred=mean.inferred,
             filled=averager.share_filled(mean), in_library=mean.own, library=" ".join(mean.libraries),
             category=mean.categories,
         )
@@ -156,8 +156,8 @@ def filled_means_table(published: Published, timezone: str, period: Averaging) -
             mean,
             instrument=[column.instrument for column in published.species],
             species=[column.name for column in published.species],
-            filled=mean.inferred / mean.length,
-            below_limit=(published.origins[mean.rows] == Origin.BELOW_LIMIT).sum(axis=0) / mean.length,
+            filled=mean.inferred,
+            below_limit=averager.share_of_hours(mean, published.origins[mean.rows] == Origin.BELOW_LIMIT),
         )
         for mean in map(averager.species, averager.periods(period))
     ]

@@ -13,18 +13,20 @@ from aerosource.outputs.tables.published import NOT_IN_LIBRARY, Published
 from aerosource.station.state.records import Origin, source_names
 from aerosource.times import HOURS_PER_DAY, SECONDS_PER_HOUR
 from aerosource_models.apportionment.apportion import Basis
+from aerosource_models.apportionment.gap_weights import gap_weights
 from aerosource_models.apportionment.means import (
     LEAST_CAPTURE,
-    gap_weights,
-    is_captured,
+    Period,
+    capture_of,
     lasting_variance,
-    period_mean,
+    mass_balance,
     species_mean,
 )
 from aerosource_models.arrays import Indices, Mask, Matrix, Vector
 
 Averaging = Literal["day", "month", "quarter", "year"]
-LONGEST_PERIOD = 367 * HOURS_PER_DAY  # h
+LONGEST_PERIOD, LONGEST_DAY = 367 * HOURS_PER_DAY, HOURS_PER_DAY + 1  # h
+NOT_APPORTIONED = "not apportioned"
 
 
 @dataclass(frozen=True)
@@ -33,37 +35,50 @@ class Mean:
 
     Attributes
     ----------
-    hours, length
-        The period has `length` UTC hours, which all lie in the range `hours`.
+    numbers
+        The period's UTC hours.
     covered
         How many of them lie between the first and the last published hour.
     rows
         The positions of the period's published hours in `Published`.
     bounds
         (value, lower, upper) × sources or species, in µg/m³.
-    with_value, inferred
-        Numbers of hours. For a species, `inferred` counts the filled hours.
+    capture, inferred
+        The shares of the due hours with a value, and with an inferred one (for a species, a filled one).
     in_library
         Whether the library of any of the hours has the source.
     own
         Of the hours with a value, the share whose library has the source.
     categories
         Each source's, in the last of the hours whose library has it, or else "". Species have none.
+    mass, not_apportioned, mass_capture
+        As in `MassBalance`. Species have none.
     """
 
     label: str
-    hours: range
-    length: int
+    numbers: Indices
     covered: int
     rows: Indices
     bounds: Matrix
-    with_value: Indices
-    inferred: Indices
+    capture: Vector
+    inferred: Vector
     in_library: Mask
     own: Vector
     consolidated: bool
     libraries: list[str]
     categories: list[str] = field(default_factory=list)
+    mass: float = np.nan
+    not_apportioned: float = np.nan
+    mass_capture: float = np.nan
+
+    @property
+    def hours(self) -> range:
+        """From its first hour up to its last."""
+        return range(self.numbers[0], self.numbers[-1] + 1)
+
+    @property
+    def length(self) -> int:
+        return len(self.numbers)
 
     @property
     def partial(self) -> bool:
@@ -77,8 +92,9 @@ class Mean:
         return "consolidated" if self.consolidated else "provisional"
 
     @property
-    def capture(self) -> Vector:
-        return self.with_value / self.length
+    def parts(self) -> Vector:
+        """The means, and last what is not apportioned, if any. Those with a value sum to `mass`."""
+        return np.append(self.bounds[0], self.not_apportioned or np.nan)
 
 
 class Choice(NamedTuple):
@@ -86,6 +102,30 @@ class Choice(NamedTuple):
 
     label: str
     numbers: Indices
+
+
+@dataclass(frozen=True)
+class _Grid:
+    """Those hours of a choice that lie in the record. The hours of a very long gap are not published.
+
+    `exists` marks the published ones, and `rows` are their positions. The rest is as in `Period`.
+    """
+
+    rows: Indices
+    exists: Mask
+    due: Mask
+    beyond: int
+    cycles: list[Indices]
+
+    def spread(self, published: np.ndarray) -> np.ndarray:
+        """From a row for each published hour to a row for each hour."""
+        empty = False if published.dtype == bool else np.nan
+        every = np.full((len(self.exists), *published.shape[1:]), empty)
+        every[self.exists] = published
+        return every
+
+    def capture(self, known: Mask) -> Vector:
+        return capture_of(self.spread(known), self.due, self.beyond)
 
 
 def period_means(published: Published, timezone: str, period: Averaging) -> list[Mean]:
@@ -145,37 +185,46 @@ class Averager:
         A source counts as zero in an hour whose library lacks it, as the other sources then hold its mass.
         It may have been present all the same, so its upper bound is that of the hours whose library has it.
         """
-        published, rows = self.published, self._rows(hours.numbers)
-        hourly, listed = published.contributions[rows], published.reasons[rows] != NOT_IN_LIBRARY
+        published, grid = self.published, self._grid(hours)
+        hourly, listed = published.contributions[grid.rows], published.reasons[grid.rows] != NOT_IN_LIBRARY
         own = ~np.isnan(hourly[:, 0])
         hourly = np.where((~listed & own.any(axis=1, keepdims=True))[:, None], 0, hourly)
-        known, inferred = ~np.isnan(hourly[:, 0]), published.basis[rows] == Basis.INFERRED
-        weights = self._weights(hours, known)
-        bounds = period_mean(
-            hourly, self._lasting[rows], inferred, len(hours.numbers), weights, least_capture
-        )
-        share = (weights * own).sum(axis=0) / np.maximum(weights.sum(axis=0), 1e-300)
-        bounds[:, share == 0] = np.nan
+        inferred = published.basis[grid.rows] == Basis.INFERRED
+        period = Period(
+            grid.spread(hourly), grid.spread(published.named_mass[grid.rows]), grid.spread(inferred),
+            published.event_only, grid.cycles, grid.spread(self._lasting[grid.rows]),
+            bool(published.measured_mass), grid.due, grid.beyond,
+        )  # fmt: skip
+        balance = mass_balance(period, least_capture)
+        counted = balance.counted[grid.exists]
+        share = own[counted].sum(axis=0) / np.maximum((~np.isnan(hourly[counted, 0])).sum(axis=0), 1)
+        bounds = np.where(share > 0, balance.bounds, np.nan)
         bounds[2] /= np.maximum(share, 1e-300)
-        categories = [next(filter(None, own[::-1]), "") for own in published.categories[rows].T]
-        mean = self._mean(hours, bounds, known, inferred, listed.any(axis=0), share)
-        return replace(mean, categories=categories)
+        return replace(
+            self._mean(hours, grid, bounds, balance.capture, inferred, listed.any(axis=0), share),
+            categories=[next(filter(None, each[::-1]), "") for each in published.categories[grid.rows].T],
+            mass=balance.mass, not_apportioned=balance.not_apportioned, mass_capture=balance.mass_capture,
+        )  # fmt: skip
 
     def species(self, hours: Choice) -> Mean:
-        published, rows = self.published, self._rows(hours.numbers)
-        origins = published.origins[rows]
+        published, grid = self.published, self._grid(hours)
+        origins = published.origins[grid.rows]
         known, filled = origins != Origin.MISSING, origins == Origin.FILLED
-        bounds = species_mean(published.filled[rows], filled, len(hours.numbers), self._weights(hours, known))
-        return self._mean(hours, bounds, known, filled, known.any(axis=0), np.ones(known.shape[1]))
+        everywhere, capture = grid.spread(known), grid.capture(known)
+        wanted, weights = grid.due | everywhere.any(axis=1), np.zeros(everywhere.shape)
+        weights[wanted] = gap_weights(everywhere[wanted], [each[wanted] for each in grid.cycles])
+        bounds = species_mean(published.filled[grid.rows], filled, len(hours.numbers), weights[grid.exists])
+        bounds[:, capture < LEAST_CAPTURE] = np.nan
+        return self._mean(hours, grid, bounds, capture, filled, known.any(axis=0), np.ones(known.shape[1]))
 
-    def mass(self, mean: Mean, least_capture: float = LEAST_CAPTURE) -> float:
-        """The unweighted mean of the hours that have a mass, since limit values are judged by that."""
-        mass = self.published.named_mass[mean.rows]
-        return float(np.nanmean(mass)) if is_captured(mass, mean.length, least_capture) else np.nan
+    def share_of_hours(self, mean: Mean, which: Mask) -> Vector:
+        """For each column of `which`, whose rows are `mean.rows`: the share of due hours that it marks."""
+        return self._grid(Choice(mean.label, mean.numbers)).capture(which)
 
     def capture(self, mean: Mean) -> float:
-        """The share of the period's hours that have chemistry."""
-        return float((self.published.origins[mean.rows] != Origin.MISSING).any(axis=1).sum() / mean.length)
+        """The share of the period's due hours that have chemistry."""
+        any_species = (self.published.origins[mean.rows] != Origin.MISSING).any(axis=1, keepdims=True)
+        return float(self.share_of_hours(mean, any_species)[0])
 
     def share_filled(self, mean: Mean) -> float:
         """The share of the values of the libraries' species in the period that were filled."""
@@ -188,31 +237,33 @@ class Averager:
         near = np.arange(*np.searchsorted(published, [hours[0], hours[-1] + 1]))
         return near[np.isin(published[near], hours)]
 
-    def _covered(self, hours: Choice) -> Indices:
-        span = self.published.span
-        return hours.numbers[(hours.numbers >= span.start) & (hours.numbers < span.stop)]
-
-    def _weights(self, hours: Choice, known: Mask) -> Matrix:
-        """Weights that make up for the gaps.
-
-        `known` has a row for each published hour. The hours of a very long gap are not published.
-        """
-        covered = self._covered(hours)
-        exists = np.isin(covered, self.published.hours)
-        everywhere = np.zeros((len(covered), known.shape[1]), bool)
-        everywhere[exists] = known
-        at = covered - self._calendar[0]
-        return gap_weights(everywhere, [self._hour_of_day[at], self._month[at].astype(int)])[exists]
+    def _grid(self, hours: Choice) -> _Grid:
+        numbers, span, rows = hours.numbers, self.published.span, self._rows(hours.numbers)
+        due = self.published.due(numbers)
+        # The last hour of a sample must not pass for the whole of the next day.
+        if len(numbers) <= LONGEST_DAY or not due.any():
+            due = np.ones(len(numbers), bool)
+        covered = (numbers >= span.start) & (numbers < span.stop)
+        at = numbers[covered] - self._calendar[0]
+        return _Grid(
+            rows, np.isin(numbers[covered], self.published.hours[rows]), due[covered],
+            int(due[~covered].sum()), [self._hour_of_day[at], self._month[at].astype(int)],
+        )  # fmt: skip
 
     def _mean(
-        self, hours: Choice, bounds: Matrix, known: Mask, inferred: Mask, listed: Mask, own: Vector
+        self,
+        hours: Choice,
+        grid: _Grid,
+        bounds: Matrix,
+        capture: Vector,
+        inferred: Mask,
+        listed: Mask,
+        own: Vector,
     ) -> Mean:
-        numbers, rows, covered = hours.numbers, self._rows(hours.numbers), len(self._covered(hours))
-        revisions = [self.published.revisions[i] for i in rows]
+        revisions, covered = [self.published.revisions[i] for i in grid.rows], len(grid.exists)
         return Mean(
-            hours.label, range(numbers[0], numbers[-1] + 1), len(numbers), covered, rows, bounds,
-            known.sum(axis=0), inferred.sum(axis=0), listed, own,
-            covered == len(numbers) and all(each.state == "consolidated" for each in revisions),
+            hours.label, hours.numbers, covered, grid.rows, bounds, capture, grid.capture(inferred), listed,
+            own, covered == len(hours.numbers) and all(each.state == "consolidated" for each in revisions),
             list(dict.fromkeys(each.library for each in revisions)),
         )  # fmt: skip
 

@@ -1,5 +1,6 @@
 """A station's published hours as arrays, under the names that users see."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -13,9 +14,13 @@ from aerosource.station.state.records import PMF, Decision, Origin, Revision, so
 from aerosource.store.snapshot import Snapshot
 from aerosource.times import ALL_TIME
 from aerosource_models.apportionment.apportion import Basis
-from aerosource_models.arrays import Indices, Matrix, Vector
+from aerosource_models.arrays import Indices, Mask, Matrix, Vector
 
 NOT_IN_LIBRARY = "not in this hour's library"
+
+
+def _every_hour(hours: Indices) -> Mask:
+    return np.ones(len(hours), bool)
 
 
 @dataclass(frozen=True)
@@ -24,7 +29,8 @@ class Published:
 
     The species that no library holds come last.
 
-    `contributions` and `filled` are hours × (value, lower, upper) × sources or species.
+    `contributions` and `filled` are hours × (value, lower, upper) × sources or species. `due` says of any
+    hours, also beyond the record, in which of them a sample was due.
     """
 
     revisions: list[Revision]
@@ -37,6 +43,7 @@ class Published:
     reasons: np.ndarray
     filled: Matrix
     origins: Indices
+    due: Callable[[Indices], Mask] = _every_hour
 
     @classmethod
     def read(
@@ -99,6 +106,17 @@ class Published:
         return np.array([rows[each.library] for each in self.revisions], dtype=object).reshape(
             self.basis.shape
         )
+
+    @cached_property
+    def event_only(self) -> Mask:
+        """For each source, whether it is present only in events."""
+        names = [
+            name
+            for library in self.libraries.values()
+            for name, source in zip(source_names(library, self.decisions), library.sources, strict=True)
+            if source.event_only
+        ]
+        return np.array([name in names for name in self.sources], bool)
 
     @cached_property
     def mass(self) -> Vector:
