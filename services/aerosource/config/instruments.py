@@ -14,7 +14,7 @@ from pydantic import (
 
 from aerosource.config.formats import BUILT_IN, FORMAT_KEYS, added_formats, keys_of
 from aerosource.config.section import Section
-from aerosource.config.values import Duration, Zone, zone
+from aerosource.config.values import Duration, Period, Zone, zone
 from aerosource.errors import nearest
 from aerosource.times import SECONDS_PER_HOUR
 from aerosource_models.aethalometer import EXPONENTS
@@ -95,6 +95,8 @@ class InstrumentSettings(Section):
     decimal: Literal["point", "comma"] | None = None
     horseshoe: bool | None = None
     sheet: str | None = None
+    schedule: Period | None = None
+    turnaround_days: Annotated[int, Field(ge=0, le=365)] | None = None
     reprocessed: "InstrumentSettings | None" = None
     # The rest apply to some formats only, as `formats.py` lists.
     stamp: Literal["start", "end"] = "start"
@@ -143,12 +145,13 @@ class InstrumentSettings(Section):
         return self
 
     @model_serializer(mode="wrap")
-    def _without_default_exponents(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+    def _without_unused_keys(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
         """Settings that leave them alone keep their stored form, and so their digest."""
         keys: dict[str, Any] = serialize(self)
         if self.angstrom_exponents == EXPONENTS:
             keys.pop("angstrom_exponents", None)
-        return keys
+        unset = {key for key in ("schedule", "turnaround_days") if getattr(self, key) is None}
+        return {key: value for key, value in keys.items() if key not in unset}
 
     @property
     def other_columns(self) -> list[str]:

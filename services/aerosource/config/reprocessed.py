@@ -7,7 +7,14 @@ from aerosource.config.formats import FORMAT_KEYS, ROLES, keys_of
 from aerosource.config.instruments import TO_MICROGRAMS, InstrumentSettings
 
 # These keys describe the instrument, not its files, so reprocessed files cannot override them.
-OF_THE_INSTRUMENT = ROLES | {"species", "detection_limit", "inlet", "horseshoe"}
+OF_THE_INSTRUMENT = ROLES | {
+    "species",
+    "detection_limit",
+    "inlet",
+    "horseshoe",
+    "schedule",
+    "turnaround_days",
+}
 
 
 def with_inheritance(given: Any, validated: Callable[[Any], InstrumentSettings]) -> InstrumentSettings:

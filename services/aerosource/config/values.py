@@ -11,6 +11,7 @@ from aerosource.errors import nearest
 from aerosource.times import SECONDS_PER_DAY, SECONDS_PER_HOUR, SECONDS_PER_MINUTE, Seconds
 
 LONGEST_NAME = 200  # characters
+LONGEST_PERIOD = 31 * SECONDS_PER_DAY  # of a sampling schedule
 UNEXPLAINED = "unexplained"  # the mass that fits no source
 _UNITS = {"s": Seconds(1), "min": SECONDS_PER_MINUTE, "h": SECONDS_PER_HOUR, "d": SECONDS_PER_DAY}
 
@@ -52,6 +53,16 @@ def _seconds(text: object) -> Seconds:
     return seconds
 
 
+def _period(text: object) -> Seconds:
+    seconds = seconds_in(text)
+    if seconds is None or seconds % SECONDS_PER_HOUR or not SECONDS_PER_HOUR < seconds <= LONGEST_PERIOD:
+        raise ValueError(
+            f"{text!r} is no schedule; give the time from one sample's start to the next, in whole hours "
+            "from '2h' to '31d', such as '3d' for one day in three"
+        )
+    return seconds
+
+
 def _name(name: str) -> str:
     if not name.strip() or len(name) > LONGEST_NAME or re.search(r"[\x00-\x1f\x7f]", name):
         raise ValueError(f"a name has 1 to {LONGEST_NAME} characters, and no line break or tab")
@@ -74,3 +85,4 @@ Zone = Annotated[str, AfterValidator(_zone_name)]
 Duration = Annotated[
     Seconds, GetPydanticSchema(lambda _, schema_of: schema_of(int)), BeforeValidator(_seconds)
 ]
+Period = Annotated[Seconds, GetPydanticSchema(lambda _, schema_of: schema_of(int)), BeforeValidator(_period)]

@@ -12,8 +12,10 @@ from pydantic import TypeAdapter
 
 from aerosource.readers.ingest.file_state import FileState
 from aerosource.station.library_calendar import Applies
+from aerosource.station.readings.day_index import Day
 from aerosource.station.readings.log import LogEntry
 from aerosource.station.readings.reading import Reading
+from aerosource.station.readings.schedule import Sample
 from aerosource.station.state.baseline import Baseline
 from aerosource.station.state.candidate import Candidate
 from aerosource.station.state.episode import EPISODE, Alert, DayEpisodes
@@ -28,7 +30,7 @@ from aerosource.station.state.records import (
     RevisionId,
     Sampling,
 )
-from aerosource.times import Seconds
+from aerosource.times import Hour, Seconds
 from aerosource.version import __version__
 from aerosource_models.sources import Profiles
 
@@ -55,6 +57,16 @@ def progress_row(progress: Progress) -> Row:
 def progress_from(row: Mapping[str, Any]) -> Progress:
     names = {key: name for name, key in _PROGRESS_KEYS.items()}
     return Progress(**{names.get(key, key): value for key, value in row.items()})
+
+
+def day_row(day: Hour, entry: Day) -> Row:
+    return {"day": day, **entry._asdict(), "samples": entry.samples or None}
+
+
+def day_from(
+    occupied: int, chemistry: int, digests: bytes, scheduled: int, samples: list[list[Any]] | None
+) -> Day:
+    return Day(occupied, chemistry, digests, scheduled, tuple(map(Sample._make, samples or ())))
 
 
 def file_rows(station: str, files: Mapping[str, Mapping[str, FileState]]) -> list[Row]:

@@ -139,6 +139,8 @@ days = Table(
     Column("occupied", Integer, nullable=False),
     Column("chemistry", Integer, nullable=False),
     Column("digests", LargeBinary, nullable=False),
+    Column("scheduled", Integer, nullable=False, server_default="0"),
+    Column("samples", JSON(none_as_null=True)),
 )  # fmt: skip
 episodes = Table(
     "episodes", metadata,

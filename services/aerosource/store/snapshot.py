@@ -292,7 +292,10 @@ class Snapshot:
     def summary(self) -> Summary:
         return Summary(
             rows.progress_from(self._own_row.get("progress") or {}),
-            {day: Day(*entry) for day, *entry in self._connection.execute(_DAYS, self._parameters).all()},
+            {
+                day: rows.day_from(*entry)
+                for day, *entry in self._connection.execute(_DAYS, self._parameters).all()
+            },
             [
                 Draft(row["inputs"], row["start"], row["end"], row["library"], row["failure"])
                 for row in self._rows(_all(schema.drafts))

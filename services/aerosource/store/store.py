@@ -172,7 +172,7 @@ def _write(connection: Connection, station: str, changes: Changes, sequence: int
     for how, table, records in (
         # Two readings with one key that were seen at the same moment are told apart by the engine.
         (overwriting, schema.readings, [rows.reading_row(reading) for reading in changes.readings]),
-        (overwriting, schema.days, [{"day": day, **each._asdict()} for day, each in changes.days.items()]),
+        (overwriting, schema.days, [rows.day_row(*each) for each in changes.days.items()]),
         (adding_new, schema.settings, settings),
         (adding_new, schema.libraries, libraries),
         (adding_new, schema.drafts, [asdict(draft) for draft in changes.drafts]),

@@ -1,22 +1,33 @@
 """An index of past days. It tells whether their readings have changed, without holding the readings."""
 
 from bisect import bisect_left, bisect_right, insort
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
+import numpy as np
+
 from aerosource.station.fingerprint import fingerprint
+from aerosource.station.readings.schedule import Sample, Schedule
 from aerosource.times import HOURS_PER_DAY, Hour, midnight_before
+from aerosource_models.arrays import Mask
 
 LONGEST_GAP = 92 * HOURS_PER_DAY  # h without any reading that still count as empty hours
+SCHEDULED_AFTER = 14 * HOURS_PER_DAY  # h without hourly chemistry, after which filters stand alone
 DIGEST = 8  # bytes
 
 
 class Day(NamedTuple):
-    """A bit for each hour that has a reading, one for each that has chemistry, and each hour's digest."""
+    """A bit for each hour that has a reading, one for each that has chemistry, and each hour's digest.
+
+    `samples` are the scheduled ones that start in the day. `scheduled` has a bit for each hour whose
+    chemistry comes from such samples alone.
+    """
 
     occupied: int = 0
     chemistry: int = 0
     digests: bytes = bytes(HOURS_PER_DAY * DIGEST)
+    scheduled: int = 0
+    samples: tuple[Sample, ...] = ()
 
 
 _EMPTY = Day()
@@ -30,18 +41,30 @@ class DayIndex:
         self._occupied = sorted(day for day, entry in days.items() if entry.occupied)
         self._day_digests: dict[Hour, bytes] = {}
         self._former: dict[Hour, Day] = {}
+        self._samples = {day: entry.samples for day, entry in days.items() if entry.samples}
+        self._schedules: dict[str | None, Schedule] = {}
 
     def __getitem__(self, day: Hour) -> Day:
         return self._days.get(day, _EMPTY)
 
-    def record(self, hour: Hour, occupied: bool, chemistry: bool, digest: bytes) -> bool:
-        """Index one hour, and return whether that changed anything."""
+    def record(
+        self,
+        hour: Hour,
+        occupied: bool,
+        chemistry: bool,
+        digest: bytes,
+        scheduled: bool,
+        samples: Iterable[Sample],
+    ) -> bool:
+        """Index one hour, with the `samples` that start in it, and return whether that changed anything."""
         day, i = midnight_before(hour), hour % HOURS_PER_DAY
         old, others = self[day], ~(1 << i)
         new = Day(
             old.occupied & others | occupied << i,
             old.chemistry & others | chemistry << i,
             old.digests[: i * DIGEST] + digest.ljust(DIGEST, b"\0") + old.digests[(i + 1) * DIGEST :],
+            old.scheduled & others | scheduled << i,
+            tuple(sorted([*(each for each in old.samples if each.start != hour), *samples])),
         )
         if new == old:
             return False
@@ -49,6 +72,8 @@ class DayIndex:
             insort(self._occupied, day)
         elif old.occupied and not new.occupied:
             self._occupied.remove(day)
+        if new.samples != old.samples:
+            self._samples[day], self._schedules = new.samples, {}
         self._days[day] = new
         self._day_digests.pop(day, None)
         self._former.setdefault(day, old)
@@ -99,10 +124,43 @@ class DayIndex:
     def has_chemistry(self, hour: Hour) -> bool:
         return bool(self[midnight_before(hour)].chemistry >> hour % HOURS_PER_DAY & 1)
 
-    def hours_with_chemistry(self) -> Iterator[Hour]:
+    def hours_with_chemistry(self, scheduled: bool = True) -> Iterator[Hour]:
+        """Those whose chemistry is only of `scheduled` samples can be left out."""
         for day in self._occupied:
-            bits = self[day].chemistry
-            yield from (day + i for i in range(HOURS_PER_DAY) if bits >> i & 1)
+            if bits := self[day].chemistry & ~(0 if scheduled else self[day].scheduled):
+                yield from (day + i for i in range(HOURS_PER_DAY) if bits >> i & 1)
+
+    def schedule(self, instrument: str | None = None) -> Schedule:
+        """The schedule of an instrument or, by default, that of the station's chemistry."""
+        if instrument not in self._schedules:
+            every = (each for day in self._samples.values() for each in day)
+            self._schedules[instrument] = Schedule(
+                each for each in every if (each.instrument == instrument if instrument else each.chemistry)
+            )
+        return self._schedules[instrument]
+
+    def is_scheduled(self, day: Hour) -> bool:
+        """Whether the station's chemistry comes from scheduled samples alone, by this day's end.
+
+        That is so if there was no other from two weeks before its newest such sample on.
+        """
+        starts = self.schedule().starts
+        if not (position := bisect_left(starts, day + HOURS_PER_DAY)):
+            return False
+        since = midnight_before(starts[position - 1]) - SCHEDULED_AFTER
+        days = range(bisect_left(self._occupied, since), bisect_right(self._occupied, day))
+        return all(each.chemistry == each.scheduled for each in (self[self._occupied[i]] for i in days))
+
+    def due(self, hours: range) -> Mask:
+        """In which of these hours chemistry was due: in all, except between scheduled samples."""
+        schedule = self.schedule()
+        if not schedule.samples:
+            return np.ones(len(hours), bool)
+        days = range(midnight_before(hours.start), hours.stop, HOURS_PER_DAY)
+        # The schedule also holds before the first sample, unless other chemistry came before that.
+        first = midnight_before(next(self.hours_with_chemistry()))
+        hourly = np.repeat([not self.is_scheduled(max(day, first)) for day in days], HOURS_PER_DAY)
+        return schedule.due(hours) | hourly[hours.start - days.start :][: len(hours)].astype(bool)
 
     def fingerprint(self, start: Hour, end: Hour) -> str:
         """A digest of the readings of these hours."""

@@ -102,7 +102,8 @@ class StationState:
 
     def _adopt_settings(self) -> None:
         roles = {name: (each.species, each.other_columns) for name, each in self.settings.instruments.items()}
-        indexing = fingerprint(METHOD, sorted(roles.items()), sorted(self.settings.streams))
+        schedules = sorted((name, each.schedule) for name, each in self.settings.instruments.items())
+        indexing = fingerprint(METHOD, sorted(roles.items()), sorted(self.settings.streams), schedules)
         if self.progress.indexing != indexing:
             self._mark_changed(self.timeline.rebuild_index())
         if self.progress.settings != self.settings_digest:

@@ -11,6 +11,7 @@ from aerosource.station.readings.day_index import Day, DayIndex
 from aerosource.station.readings.hours import Column, Hours, average
 from aerosource.station.readings.log import LogEntry
 from aerosource.station.readings.reading import FURTHEST_AHEAD, LONGEST_SAMPLE, Reading
+from aerosource.station.readings.schedule import SHORTEST_FILTER, Sample
 from aerosource.station.state.archive import OpenArchive
 from aerosource.station.state.stated_readings import StatedReadings, runs
 from aerosource.times import (
@@ -108,8 +109,24 @@ class Timeline:
 
     def _record(self, hour: Hour, readings: Sequence[Reading]) -> bool:
         digest = bytes.fromhex(fingerprint(*(reading.digest for reading in readings))) if readings else b""
-        chemistry = any(self._species_of(reading) for reading in readings if reading.usable)
-        return self.index.record(hour, bool(readings), chemistry, digest)
+        samples = [sample for reading in readings if (sample := self._as_sample(reading))]
+        hourly = any(self._species_of(each) for each in readings if each.usable and not self.is_sample(each))
+        scheduled = not hourly and any(each.chemistry for each in samples)
+        starting = {each for each in samples if each.start == hour}
+        return self.index.record(hour, bool(readings), hourly or scheduled, digest, scheduled, starting)
+
+    def is_sample(self, reading: Reading) -> bool:
+        """Whether a reading is taken on a schedule, and not by an instrument that runs all the time."""
+        is_long = reading.end - reading.start >= SHORTEST_FILTER * SECONDS_PER_HOUR
+        return is_long or bool(self._settings.instruments[reading.instrument].schedule)
+
+    def _as_sample(self, reading: Reading) -> Sample | None:
+        """A row without any value is no sample, as a file may have a row for every day."""
+        if not self.is_sample(reading) or (reading.usable and not reading.columns):
+            return None
+        hours, every = reading.hours, self._settings.instruments[reading.instrument].schedule or 0
+        chemistry = reading.usable and bool(self._species_of(reading))
+        return Sample(reading.instrument, hours.start, hours.stop, chemistry, every // SECONDS_PER_HOUR)
 
     def _find_last(self, instrument: str) -> None:
         del self.reported[instrument]
