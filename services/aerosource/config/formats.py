@@ -8,7 +8,8 @@ ENTRY_POINTS = "aerosource.readers"
 ROLES = frozenset({"mass", "wind_speed", "wind_direction", "tracers"})
 TIMING = frozenset({"stamp", "interval"})
 TABLE_KEYS = frozenset(
-    {"unit", "time_column", "species_column", "value_column", "where", "flags", "blank", "uncertainty_files"}
+    {"unit", "time_column", "time_format", "rename", "species_column", "value_column"}
+    | {"where", "flags", "blank", "uncertainty_files"}
 )
 # Every format takes the other keys.
 FORMAT_KEYS = ROLES | TIMING | TABLE_KEYS | {"downweighted", "angstrom_exponents"}

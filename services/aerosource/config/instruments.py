@@ -1,6 +1,7 @@
 """The settings of an instrument."""
 
 import re
+from contextlib import suppress
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
@@ -14,7 +15,7 @@ from pydantic import (
 
 from aerosource.config.formats import BUILT_IN, FORMAT_KEYS, added_formats, keys_of
 from aerosource.config.section import Section
-from aerosource.config.values import Duration, Period, Zone, zone
+from aerosource.config.values import Duration, Name, Period, Zone, zone
 from aerosource.errors import nearest
 from aerosource.times import SECONDS_PER_HOUR
 from aerosource_models.aethalometer import EXPONENTS
@@ -25,6 +26,9 @@ STANDARD = "internal standard"  # a column of any instrument's readings, which i
 # After an instrument's name, this names the stream of its reprocessed readings.
 REPROCESSED = ":reprocessed"
 EXAMPLES = {"stamp": "'start' or 'end'", "unit": "'ug/m3' or 'ng/m3'", "interval": "such as '30min'"}
+# Times that are one number, by their `time_format`: the time of 0, and the seconds in 1.
+COUNTED_TIMES = {"spreadsheet": ("1899-12-30", 86_400), "unix": ("1970-01-01T00:00Z", 1)}
+ERA_YEAR = re.compile(r"%\((-?\d{1,4})\)Y")  # in a `time_format`: a year to which this number is added
 
 
 def plain_unit(text: str) -> str:
@@ -70,6 +74,30 @@ def _exponents(given: Any) -> tuple[float, ...]:
     return tuple(map(float, given))
 
 
+def _time_format(text: str) -> str:
+    directives = re.findall("%(.?)", ERA_YEAR.sub("%Y", text).replace("%%", ""))
+    if text not in COUNTED_TIMES and (
+        not {"Y", "y"} & set(directives)
+        or not set(directives) <= set("YymbBdjaAHIpMSfz")
+        or len(set(directives)) < len(directives)
+    ):
+        raise ValueError(
+            f"'{text}' is no time format; write one with the year, such as '%d.%m.%Y %H:%M', "
+            f"or one of {', '.join(COUNTED_TIMES)}"
+        )
+    if "I" in directives and "p" not in directives:
+        raise ValueError("%I counts the hours of half a day, so it needs %p for AM and PM")
+    return text
+
+
+def _code(code: float | str) -> float | str:
+    with suppress(ValueError):
+        return float(code)
+    return code
+
+
+TimeFormat = Annotated[str, AfterValidator(_time_format)]
+MissingCode = Annotated[float | str, AfterValidator(_code)]
 Unit = Annotated[str, AfterValidator(_unit)]
 Patterns = Annotated[list[Annotated[str, Field(min_length=1)]], BeforeValidator(_patterns)]
 DateOrder = Literal["day_first", "month_first"]
@@ -93,6 +121,7 @@ class InstrumentSettings(Section):
     encoding: str = "utf-8"
     date_order: DateOrder | None = None
     decimal: Literal["point", "comma"] | None = None
+    missing_codes: list[MissingCode] = Field(default_factory=list)
     horseshoe: bool | None = None
     sheet: str | None = None
     schedule: Period | None = None
@@ -102,7 +131,9 @@ class InstrumentSettings(Section):
     stamp: Literal["start", "end"] = "start"
     unit: Unit = "ng/m3"
     interval: Annotated[Duration, Field(gt=0)] = SECONDS_PER_HOUR
-    time_column: str | None = None
+    time_column: str | list[str] | None = None
+    time_format: TimeFormat | None = None
+    rename: dict[Name, Name] = Field(default_factory=dict)
     species_column: str | None = None
     value_column: str | None = None
     where: dict[str, str] = Field(default_factory=dict)
@@ -150,7 +181,8 @@ class InstrumentSettings(Section):
         keys: dict[str, Any] = serialize(self)
         if self.angstrom_exponents == EXPONENTS:
             keys.pop("angstrom_exponents", None)
-        unset = {key for key in ("schedule", "turnaround_days") if getattr(self, key) is None}
+        optional = "schedule", "turnaround_days", "time_format", "rename", "missing_codes"
+        unset = {key for key in optional if getattr(self, key) in (None, [], {})}
         return {key: value for key, value in keys.items() if key not in unset}
 
     @property

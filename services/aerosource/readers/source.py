@@ -5,7 +5,7 @@ detection limits and files that change are then handled in the same way for ever
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -312,7 +312,8 @@ class Source:
         """Return the file's rows of cells, whether it is delimited text or a workbook."""
         settings = self.settings
         mark = Mark(settings.decimal == "comma", stated=True) if settings.decimal else None
-        return read_sheet(self.path, settings.encoding, settings.sheet, mark)
+        sheet = read_sheet(self.path, settings.encoding, settings.sheet, mark)
+        return replace(sheet, codes=settings.missing_codes)
 
     def grids(self, *names: str, sheet: Sheet | None = None) -> Iterator[Grid]:
         """Yield the rows under each header of the file.

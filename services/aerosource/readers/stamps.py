@@ -1,12 +1,13 @@
 """Time stamps: from the text of a column to dates and times."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from itertools import pairwise
 
 from aerosource.config import DateOrder, zone
+from aerosource.config.instruments import COUNTED_TIMES, ERA_YEAR
 
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _DATE = (
@@ -15,21 +16,34 @@ _DATE = (
     r"|(?P<named>[a-z]{3,9})\.?[- /](?P<day>\d{1,2})(?:st|nd|rd|th)?,?[- /](?P<year>\d{4})"
     r"|(?P<compact>20[0-4]\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01]))"
 )
+# Hours from UTC. Other names, such as CST and IST, mean several zones.
+_ZONES = {"WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "HKT": 8, "JST": 9, "KST": 9}
 _CLOCK = (
     r"(?P<hour>\d{1,2})(?:[:h](?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?|(?= ?[ap]\.?m))"
-    r" ?(?P<half>[ap]\.?m\.?)? ?(?P<offset>z|utc|gmt|(?:utc|gmt)?[-+]\d\d?(?::?\d\d)?)?"
+    r" ?(?P<half>[ap]\.?m\.?)? ?(?P<offset>z|utc|gmt|(?:utc|gmt)?[-+]\d\d?(?::?\d\d)?"
+    f"|{'|'.join(_ZONES)})?"
 )
 _DIGITS = r"(?:[t_ ]|(?<=\d{8}))(?P<digits>[0-2]\d\.?[0-5]\d(?:\.?[0-5]\d)?)(?P<zulu>z)?"
 STAMP = re.compile(rf"{_WEEKDAY}(?:{_DATE})(?:(?:[t_:]|,?\s+(?:- )?){_CLOCK}|{_DIGITS})?", re.IGNORECASE)
 CLOCK_TIME = re.compile(_CLOCK, re.IGNORECASE)
 _YEAR_FIRST = re.compile(r"20\d\d[-/]\d\d[-/]\d\d[ T]\d\d:\d\d(?::\d\d)?")  # most stamps, which are quick
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-FIRST_YEAR = 1980
+FIRST_YEAR, LAST_YEAR = 1980, 2200
+# What `rename` may put into a time: half of the day, an offset from UTC, or a month.
+TIME_WORD = re.compile(rf"(?i)[ap]m|(utc)?[-+]\d[\d:]*|{'|'.join(_MONTHS)}")
 MOST_OFFSETS = 2  # from UTC in one column: winter time and summer time
 
 
 class AmbiguousDatesError(ValueError):
     """The times of a column can be read in more than one way. The message says what to do."""
+
+
+class Hour24(datetime):
+    """A midnight that was written as hour 24 of the day before."""
+
+    @classmethod
+    def at(cls, time: datetime) -> "Hour24":
+        return cls.combine(time, time.timetz())
 
 
 def parse_stamps(
@@ -141,10 +155,60 @@ def _time(match: re.Match[str], order: DateOrder) -> datetime | str:
         time = midnight + timedelta(hours=hour, minutes=minute, seconds=round(second))
         if offset := (match["offset"] or match["zulu"] or "").upper():
             name = "UTC" if offset.isalpha() else re.sub(r"(\d\d)(\d\d)$", r"\1:\2", offset)
-            time = time.replace(tzinfo=zone(name))
+            time = time.replace(tzinfo=zone(f"+{_ZONES[offset]}" if offset in _ZONES else name))
     except (ValueError, OverflowError):
         return f"'{match[0]}' is not a real date and time"
-    return time if time.year >= FIRST_YEAR else f"'{match[0]}' is before {FIRST_YEAR}"
+    return _plausible(match[0], Hour24.at(time) if hour == 24 else time)
+
+
+def _plausible(text: str, time: datetime) -> datetime | str:
+    if time.year > LAST_YEAR:
+        return f"'{text}' is after {LAST_YEAR}; for the years of another era, set 'time_format'"
+    return time if time.year >= FIRST_YEAR else f"'{text}' is before {FIRST_YEAR}"
+
+
+def parse_formatted(text: str, time_format: str) -> datetime | str:
+    """Read a time as the setting `time_format` describes it, or say why it is none.
+
+    The format is that of `strptime`. Besides, %H may be 24, and %(1911)Y is a year that counts from 1911.
+    """
+    if time_format in COUNTED_TIMES:
+        zero, seconds = COUNTED_TIMES[time_format]
+        with suppress(ValueError, OverflowError):
+            # Saved with four decimals, a count of days is up to 4 s off, so it is rounded to 10 s.
+            elapsed = round(float(text.replace(",", ".")) * seconds, 0 if seconds == 1 else -1)
+            return _plausible(text, datetime.fromisoformat(zero) + timedelta(seconds=elapsed))
+    else:
+        plain = ERA_YEAR.sub("%Y", time_format)
+        for spelling, year in _in_common_era(text, time_format):
+            time = _strptime(spelling, plain)
+            if time and year in (None, (time - timedelta(hours=isinstance(time, Hour24))).year):
+                return _plausible(text, time)
+    return f"'{text:.40}' is not a time in the 'time_format' {time_format}"
+
+
+def _in_common_era(text: str, time_format: str) -> Iterator[tuple[str, int | None]]:
+    """The text with each number that could be the era's year converted, and that year."""
+    era = ERA_YEAR.search(time_format)
+    if not era:
+        yield text, None
+        return
+    for number in re.finditer(r"\d{1,4}(?=(\d*))", text[:100]):
+        for end in range(number.end(), number.start(), -1) if number[1] else [number.end()]:
+            year = int(text[number.start() : end]) + int(era[1])
+            if FIRST_YEAR <= year <= LAST_YEAR:
+                yield f"{text[: number.start()]}{year}{text[end:]}", year
+
+
+def _strptime(text: str, time_format: str) -> datetime | None:
+    with suppress(ValueError):
+        return datetime.strptime(text, time_format)
+    for hour in reversed(list(re.finditer("24", text[:100]))):
+        with suppress(ValueError):
+            time = datetime.strptime(f"{text[: hour.start()]}23{text[hour.end() :]}", time_format)
+            if (time.hour, time.minute, time.second) == (23, 0, 0):
+                return Hour24.at(time + timedelta(hours=1))
+    return None
 
 
 def parse_instrument_stamps(

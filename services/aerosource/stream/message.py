@@ -172,7 +172,9 @@ def _reading(message: Message, settings: InstrumentSettings) -> Reading:
         )
     own_unit = {settings.wind_speed, settings.wind_direction, *settings.tracers}
     scale = np.array([1 if name in own_unit else TO_MICROGRAMS[message.unit] for name in names])
-    values, errors = (_numbers(names, each) * scale for each in (message.values, message.uncertainty))
+    values, errors = (
+        _numbers(names, each, settings) * scale for each in (message.values, message.uncertainty)
+    )
     reading = Reading(
         message.instrument, start, max(end, start + Seconds(1)), names, values,
         np.where(errors > 0, errors, np.nan), np.array([name in below for name in names], dtype=bool),
@@ -181,8 +183,12 @@ def _reading(message: Message, settings: InstrumentSettings) -> Reading:
     return flag_limits(reading, settings)
 
 
-def _numbers(names: tuple[str, ...], given: Mapping[str, float | None]) -> Vector:
-    numbers = without_codes(np.array([given.get(name) for name in names], dtype=float))
+def _numbers(
+    names: tuple[str, ...], given: Mapping[str, float | None], settings: InstrumentSettings
+) -> Vector:
+    numbers = without_codes(
+        np.array([given.get(name) for name in names], dtype=float), settings.missing_codes
+    )
     for j in np.flatnonzero(np.abs(numbers) > LARGEST_VALUE)[:1]:
         raise BadMessageError(
             f"{numbers[j]:g} is not a usable number for '{names[j]}'; send null for no value"

@@ -11,7 +11,7 @@ from aerosource.config import InstrumentSettings
 from aerosource.config.formats import keys_of
 from aerosource.errors import InputError
 from aerosource.readers.formats import DoubtfulDatesError, read_rows, recognise
-from aerosource.readers.formats.table_layout import SeveralTimesError
+from aerosource.readers.formats.table_times import SeveralTimesError
 from aerosource.readers.parsing.workbook import is_workbook, sheet_names, workbook_rows
 from aerosource.readers.source import Rows, Source
 from aerosource.text import read_head

@@ -43,7 +43,7 @@ def read(source: Source) -> Iterator[Rows]:
         raise source.error(times.lines[0], "the times need a line each")
 
     def matrix(name: str) -> Matrix:
-        numbers = without_codes(wave(name).numbers)
+        numbers = without_codes(wave(name).numbers, source.settings.missing_codes)
         if shape in (numbers.shape, numbers.shape[::-1]):
             return numbers if numbers.shape == shape else numbers.T
         raise source.error(
@@ -52,7 +52,7 @@ def read(source: Source) -> Iterator[Rows]:
         )
 
     totals: dict[str, Vector] = {
-        name: without_codes(wave(name).numbers.ravel())
+        name: without_codes(wave(name).numbers.ravel(), source.settings.missing_codes)
         for name in TOTALS
         if name.casefold() in waves and wave(name).numbers.size == shape[0]
     }

@@ -131,7 +131,8 @@ def _rows(source: Source, names: list[str], lines: list[_Line]) -> Rows:
     empty = ("",) * (4 + len(names))
     cells = [line.cells or empty for line in lines]
     stamps = parse_stamps([f"{each[0]} {each[1]}" for each in cells], source.settings.date_order)
-    numbers, below, faults = parse_block([each[2:] for each in cells], POINT)
+    block = parse_block([each[2:] for each in cells], POINT._replace(codes=source.settings.missing_codes))
+    numbers, below, faults = block.values, block.below_limit, block.faults
     timebase, status = numbers[:, :2].T
     verdicts = {
         row: verdict for row in np.flatnonzero(status).tolist() if (verdict := _verdict(float(status[row])))

@@ -68,7 +68,8 @@ def _rows(source: Source, data: "xr.Dataset") -> Rows:
         unit = plain_unit(str(data[variable].attrs.get("units")))
         if unit not in TO_MICROGRAMS and source.settings.is_species(name):
             raise InputError(f"{source.path}: '{variable}' is in {unit:.40}, which is not a concentration")
-        values[:, j] = without_codes(_decimals(data[variable])) * TO_MICROGRAMS.get(unit, 1)
+        numbers = without_codes(_decimals(data[variable]), source.settings.missing_codes)
+        values[:, j] = numbers * TO_MICROGRAMS.get(unit, 1)
         check = next((each for each in (f"qc_{variable}", f"qc_{names[at]}") if each in series), None)
         if check:
             codes = np.nan_to_num(data[check].values).astype(np.int64)

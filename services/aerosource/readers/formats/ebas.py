@@ -115,8 +115,9 @@ def _numbers(
         raise source.error(11, f"the scale factor or missing code of '{variable.component}' is not a number")
     texts = [row.cells[variable.column] for row in rows]
     codes = {text for text in set(texts) if NUMBER.fullmatch(text) and float(text) == float(variable.missing)}
-    values, below, faults = parse_block([["" if text in codes else text] for text in texts], POINT)
-    verdicts |= {row: rejected(f"{variable.component}: {reason}") for row, (_, reason) in faults.items()}
+    mark = POINT._replace(codes=source.settings.missing_codes)
+    values, below, bad = parse_block([["" if text in codes else text] for text in texts], mark)
+    verdicts |= {row: rejected(f"{variable.component}: {reason}") for (row, _), reason in bad.items()}
     return values.ravel() * float(variable.scale), below.ravel()
 
 

@@ -12,7 +12,14 @@ from aerosource.errors import nearest
 from aerosource.readers.formats import table_flags
 from aerosource.readers.formats.table_layout import TableLayout, lengths_between
 from aerosource.readers.parsing.clocks import need_a_clock, to_utc
-from aerosource.readers.parsing.names import meaning, wind_factor
+from aerosource.readers.parsing.names import (
+    compass_degrees,
+    meaning,
+    name_and_unit,
+    normalised,
+    split_any_unit,
+    wind_factor,
+)
 from aerosource.readers.parsing.numbers import BLANK, holds_text
 from aerosource.readers.source import Problem, Rows, Source, rejected
 from aerosource.text import check_width
@@ -43,7 +50,8 @@ def long_columns(source: Source, table: TableLayout) -> tuple[int, int] | None:
 
 
 def _column(table: TableLayout, pattern: str) -> int | None:
-    return next((i for i, name in enumerate(table.names) if re.fullmatch(pattern, name, re.IGNORECASE)), None)
+    names = map(normalised, table.names)
+    return next((i for i, name in enumerate(names) if re.fullmatch(pattern, name, re.IGNORECASE)), None)
 
 
 def long_rows(source: Source, table: TableLayout, species: int, value: int) -> Rows:
@@ -54,11 +62,16 @@ def long_rows(source: Source, table: TableLayout, species: int, value: int) -> R
     whole = [row for row in table.grid.rows if not table.grid.wrong_width(row) and row.cells[species]]
     table = replace(table, grid=replace(table.grid, rows=whole))
     grid, series = table.grid, defaultdict(list)
-    for i, name in enumerate(grid.texts(species)):
+    ours = {text: name_and_unit(text, settings.rename) for text in set(grid.texts(species))}
+    for i, text in enumerate(grid.texts(species)):
+        name = text if ours[text] == split_any_unit(text) else ours[text][0]
         series[spellings.setdefault(meaning(name), name)].append(i)
         check_width(source.path, whole[i].line, len(series))
     stated = _column(table, UNIT)
     units = [""] * len(whole) if stated is None else grid.texts(stated)
+    units = [
+        normalised(unit) or ours[row.cells[species]][1] or "" for unit, row in zip(units, whole, strict=True)
+    ]
     factors, own_unit = _factors(source, table, value, units)
     spare = [name for name, rows in series.items() if np.isnan(factors[rows]).all()]
     chosen = {
@@ -66,11 +79,15 @@ def long_rows(source: Source, table: TableLayout, species: int, value: int) -> R
     }
 
     error, flag = _column(table, UNCERTAINTY), _column(table, table_flags.HEADING)
-    numbers, below, faults = grid.numbers([value] if error is None else [value, error])
+    numbers, below, bad = grid.cells([value] if error is None else [value, error])
+    for i in chosen.get(settings.wind_direction or "", ()):
+        if (i, 0) in bad:
+            numbers[i, 0] = compass_degrees(whole[i].cells[value], settings.rename)
+    source.problems += [Problem(whole[i].line, f"in part: {text}") for (i, j), text in bad.items() if j]
     verdicts, limited = (
         ({}, False) if flag is None else table_flags.read_flags(source, table.names[flag], grid.texts(flag))
     )
-    verdicts |= {i: rejected(reason) for i, reason in faults.items()}
+    verdicts |= {i: rejected(text) for (i, j), text in bad.items() if not j and np.isnan(numbers[i, 0])}
     below = below[:, 0] | limited
     if settings.blank == "below_limit":
         blank = np.array([text in BLANK for text in grid.texts(value)], dtype=bool)
@@ -105,8 +122,8 @@ def long_rows(source: Source, table: TableLayout, species: int, value: int) -> R
         values=values,
         uncertainty=None if errors is None else spread(errors, np.nan),
         below_limit=below,
-        lengths=np.array([length for _, length in samples]) if table.end else None,
-        stamp="start" if table.end else None,
+        lengths=np.array([length for _, length in samples]) if table.times.end else None,
+        stamp="start" if table.times.end else None,
         cell_verdicts={cell: verdicts[i] for cell, i in cells.items() if i in verdicts},
         own_unit=own_unit,
         by_clock=need_a_clock(stamps),
@@ -119,7 +136,9 @@ def _factors(source: Source, table: TableLayout, value: int, texts: list[str]) -
     The factor is NaN if the unit is not one of concentration.
     """
     default = table.units[value] or source.settings.unit
-    factors = {text: TO_MICROGRAMS.get(plain_unit(text or default), np.nan) for text in set(texts)}
+    factors = {
+        text: TO_MICROGRAMS.get(plain_unit(text.replace("−", "-") or default), np.nan) for text in set(texts)
+    }
     if table.units[value] or all(texts):
         source.stated["unit"] = "ug/m3"
     return np.array([factors[text] for text in texts]), bool(table.units[value] or any(texts))

@@ -10,7 +10,7 @@ from aerosource.config import TO_MICROGRAMS
 from aerosource.readers.formats import table_flags
 from aerosource.readers.formats.long_table import UNCERTAINTY, long_columns, long_rows
 from aerosource.readers.formats.table_layout import TableLayout, lengths_between, tables
-from aerosource.readers.parsing.names import wind_factor
+from aerosource.readers.parsing.names import compass_degrees, normalised, wind_factor
 from aerosource.readers.parsing.numbers import BLANK, holds_text
 from aerosource.readers.source import Format, Problem, Rows, Source, Verdict, rejected
 
@@ -19,8 +19,29 @@ LEAST_ZEROS = 4  # species that are all exactly 0 only when the instrument is of
 
 def read(source: Source) -> Iterator[Rows]:
     for table in tables(source):
-        columns = long_columns(source, table)
-        yield long_rows(source, table, *columns) if columns else _wide_rows(source, table)
+        rows = rows_of(source, table)
+        if not long_columns(source, table):
+            _check_units(source, table, rows)
+        yield rows
+
+
+def rows_of(source: Source, table: TableLayout) -> Rows:
+    """The table's samples. Species and mass come to µg/m³ from the unit that they state, or else `unit`."""
+    columns = long_columns(source, table)
+    return long_rows(source, table, *columns) if columns else _wide_rows(source, table)
+
+
+def _check_units(source: Source, table: TableLayout, rows: Rows) -> None:
+    """An instrument has one unit, which its detection limits and its files of uncertainties share."""
+    settings = source.settings
+    for name in rows.names:
+        column = table.find(name) if settings.is_species(name) or name == settings.mass else None
+        if column is not None and table.units[column] not in (None, settings.unit):
+            raise source.error(
+                table.line,
+                f"'{name}' is in {table.units[column]}, but 'unit' is {settings.unit}; "
+                "correct it, or list the columns of each unit as an instrument of their own",
+            )
 
 
 def _wide_rows(source: Source, table: TableLayout) -> Rows:
@@ -29,8 +50,8 @@ def _wide_rows(source: Source, table: TableLayout) -> Rows:
     chosen = _choose(source, table, {*errors, *flags})
     names, at = list(chosen), list(chosen.values())
     stated = {at.index(target): column for column, target in errors.items() if target in at}
-    numbers, below, faults = grid.numbers(at + list(stated.values()))
-    values, below = numbers[:, : len(at)], below[:, : len(at)]
+    numbers, below, bad = grid.cells(at + list(stated.values()))
+    values, below, faults = numbers[:, : len(at)], below[:, : len(at)], dict(grid.misshapen)
 
     species = np.array([settings.is_species(name) for name in names], dtype=bool)
     verdicts: dict[int, Verdict] = {}
@@ -43,6 +64,14 @@ def _wide_rows(source: Source, table: TableLayout) -> Rows:
             else:
                 cell_verdicts |= {(row, at.index(target)): each for row, each in found.items()}
                 below[:, at.index(target)] |= limited
+    for (row, j), reason in bad.items():
+        if j >= len(at):  # an uncertainty, which is then estimated
+            source.problems.append(Problem(grid.rows[row].line, f"in part: {reason}"))
+            continue
+        if names[j] == settings.wind_direction:
+            values[row, j] = compass_degrees(grid.rows[row].cells[at[j]], settings.rename)
+        if np.isnan(values[row, j]):
+            cell_verdicts[row, j] = rejected(reason)
     counted = ~np.isnan(values[:, species])
     off = (counted.sum(axis=1) >= LEAST_ZEROS) & ~(counted & (values[:, species] != 0)).any(axis=1)
     for row in np.flatnonzero(off).tolist():
@@ -55,7 +84,7 @@ def _wide_rows(source: Source, table: TableLayout) -> Rows:
             below[:, j] |= running & np.array([text in BLANK for text in grid.texts(at[j])])
 
     converted = species | np.array([name == settings.mass for name in names], dtype=bool)
-    factor = np.where(converted, TO_MICROGRAMS[settings.unit], 1.0)
+    factor = np.where(converted, [TO_MICROGRAMS.get(table.units[j] or settings.unit, 1.0) for j in at], 1.0)
     if settings.wind_speed in chosen:
         factor[names.index(settings.wind_speed)] = wind_factor(table.units[chosen[settings.wind_speed]])
     uncertainty = np.full(values.shape, np.nan)
@@ -83,7 +112,7 @@ def _companions(source: Source, table: TableLayout, word: str) -> dict[int, int 
     named = {table.find(name) for name in source.settings.named_columns}
     suffixed = rf"(.+?)[ _.]\(?(?:{word})\)?|(?:{word})[ _.](.+)"
     counts = Counter(name.casefold() for name in table.names)
-    for column, name in enumerate(table.names):
+    for column, name in enumerate(map(normalised, table.names)):
         if column in named or len(name) > 100:
             continue
         if re.fullmatch(word, name, re.IGNORECASE):
@@ -103,9 +132,12 @@ def _choose(source: Source, table: TableLayout, companions: set[int]) -> dict[st
     for column, (name, unit) in enumerate(zip(table.names, table.units, strict=True)):
         if column in named:  # perhaps by its whole heading
             headings[column] = named[column]
-        elif column in table.time_columns or column in companions or name in settings.where:
+        elif column in table.times.every or column in companions or name in settings.where:
             headings[column] = ""
         elif name and holds_text((r.cells[column] for r in grid.rows if not grid.wrong_width(r)), grid.mark):
+            if any(not np.isnan(compass_degrees(text, settings.rename)) for text in set(grid.texts(column))):
+                spare.add(name)  # it may be named as the wind direction
+                continue
             headings[column] = ""
             if settings.species is None:
                 source.problems.append(
@@ -119,16 +151,7 @@ def _choose(source: Source, table: TableLayout, companions: set[int]) -> dict[st
                 )
         if unit:
             source.units[name] = unit
-    chosen = source.choose(table.line, headings, spare)
-    for name, column in chosen.items():
-        unit = table.units[column]
-        if unit not in (None, settings.unit) and (settings.is_species(name) or name == settings.mass):
-            raise source.error(
-                table.line,
-                f"'{name}' is in {unit}, but 'unit' is {settings.unit}; "
-                "correct it, or list the columns of each unit as an instrument of their own",
-            )
-    return chosen
+    return source.choose(table.line, headings, spare)
 
 
 FORMAT = Format(read)

@@ -12,13 +12,22 @@ from aerosource_models.arrays import Mask
 
 HEADING = r"(?:(?:qc|qa|quality|data)[ _-]?)?(?:flags?|status|validity)|qc"
 _WORDS: dict[Flag, tuple[str, ...]] = {
-    "valid": ("", "-", "0", "0.0", "v", "ok", "valid", "good", "normal"),
+    "valid": ("", "-", "0", "v", "ok", "valid", "good", "normal"),
     "below_limit": ("below_limit", "bdl", "nd", "<", "<dl", "<lod", "<mdl"),
     "questionable": ("s", "suspect", "questionable"),
     "rejected": ("i", "invalid", "rejected", "bad", "error", "fault"),
     "routine": ("cal", "calibration", "zero", "span", "blank", "maintenance"),
 }
 _BUILT_IN = {loose(word): flag for flag, words in _WORDS.items() for word in words}
+# Under the heading 'Validity', the codes of the EEA's vocabulary aq/observationvalidity. It has no 0.
+_VALIDITY: dict[str, Flag | None] = {
+    "-99": "routine", "-1": "rejected", "0": None, "1": "valid", "2": "below_limit", "3": "below_limit",
+    "4": "valid",
+}  # fmt: skip
+
+
+def _spelling(code: str) -> str:
+    return loose(code).casefold().removesuffix(".0")
 
 
 def read_flags(source: Source, heading: str, codes: Sequence[str]) -> tuple[dict[int, Verdict], Mask]:
@@ -26,8 +35,9 @@ def read_flags(source: Source, heading: str, codes: Sequence[str]) -> tuple[dict
 
     Among known codes, an unknown one is questionable. A column of unknown codes alone may mean anything.
     """
-    known = _BUILT_IN | {loose(code).casefold(): flag for code, flag in source.settings.flags.items()}
-    flags = {code: known.get(loose(code).casefold()) for code in set(codes)}
+    known = _BUILT_IN | (_VALIDITY if "validity" in heading.casefold() else {})
+    known |= {_spelling(code): flag for code, flag in source.settings.flags.items()}
+    flags = {code: known.get(_spelling(code)) for code in set(codes)}
     understood = any(flag for code, flag in flags.items() if code not in BLANK)
     if unknown := sorted(f"'{code:.20}'" for code, flag in flags.items() if flag is None):
         outcome = "count as questionable" if understood else "are ignored"

@@ -27,13 +27,15 @@ def read(source: Source) -> Iterator[Rows]:
         chosen = source.choose(grid.header.line, list(columns), _spare(source, list(columns)))
         shape = len(grid.rows), len(chosen)
         values, below = np.full(shape, np.nan), np.zeros(shape, bool)
-        verdicts: dict[int, Verdict] = {}
+        verdicts = {row: rejected(reason) for row, reason in grid.misshapen.items()}
         cell_verdicts: dict[tuple[int, int], Verdict] = {}
         for j, (name, at) in enumerate(chosen.items()):
             # A name repeats where one analyser took over from another. The first with a value is used.
             for column, *remarks in list(columns.values())[at]:
-                numbers, limits, faults = grid.numbers([column])
-                verdicts |= {row: rejected(reason) for row, reason in faults.items()}
+                numbers, limits, bad = grid.cells([column])
+                cell_verdicts |= {
+                    (row, j): rejected(reason) for (row, _), reason in bad.items() if np.isnan(values[row, j])
+                }
                 texts = list(zip(*map(grid.texts, remarks), strict=True)) or [()] * shape[0]
                 meanings = {
                     each: _remark(" ".join(each), source.settings.is_species(name)) for each in set(texts)
@@ -42,6 +44,7 @@ def read(source: Source) -> Iterator[Rows]:
                 for row in np.flatnonzero(new).tolist():
                     factor, verdict = meanings[texts[row]]
                     values[row, j], below[row, j] = numbers[row, 0] * factor, limits[row, 0]
+                    cell_verdicts.pop((row, j), None)
                     if verdict:
                         cell_verdicts[row, j] = verdict
         dates = grid.texts(source.column(grid.header, "Date", "End Date"))

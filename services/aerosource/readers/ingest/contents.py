@@ -24,7 +24,8 @@ from aerosource_models.arrays import Indices
 
 PROBLEMS_KEPT = 10  # for each file
 NAMES_SHOWN = 8
-TIMING_KEYS = {"format", "time_column", "date_order"}  # stored readings cannot be converted if these change
+# Stored readings cannot be converted if these change.
+TIMING_KEYS = {"format", "time_column", "time_format", "date_order"}
 
 
 class Contents(NamedTuple):

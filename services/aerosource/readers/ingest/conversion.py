@@ -65,7 +65,8 @@ def convert(
         more = f" or in {len(others) - 1:,} more files" if len(others) > 1 else ""
         notes.append(
             f"its settings have changed, but readings that are no longer in {min(others)}{more} "
-            "stay as they were read, as 'files', 'format', 'time_column' or 'date_order' differs too; "
+            "stay as they were read, as 'files', 'format', 'time_column', 'time_format' or "
+            "'date_order' differs too; "
             "if they are wrong, correct them in the station log"
         )
     states = due | {path: moves[was].state(due[path]) for path, was in ways.items()}

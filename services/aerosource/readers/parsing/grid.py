@@ -3,10 +3,11 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from aerosource.errors import InputError
 from aerosource.readers.parsing.names import Finder, name_finder, split_unit
-from aerosource.readers.parsing.numbers import BLANK, Mark, has_number, parse_block
+from aerosource.readers.parsing.numbers import BLANK, Block, Mark, has_number, parse_block
 from aerosource.readers.parsing.sheet import Row, Sheet, may_be_cut
 from aerosource.readers.stamps import STAMP
 from aerosource_models.arrays import Mask, Matrix
@@ -87,14 +88,37 @@ class Grid:
             By row (from 0), why it should be rejected: a cell is not a number, or it has too few or too many
             cells.
         """
-        wrong_widths = {i: reason for i, row in enumerate(self.rows) if (reason := self.wrong_width(row))}
-        empty = [""] * len(columns)
+        block = self.cells(columns)
+        faults = {row: reason for row, (_, reason) in block.faults.items()}
+        return block.values, block.below_limit, faults | self.misshapen
+
+    def cells(self, columns: Sequence[int]) -> Block:
+        """As `numbers`, for a reader in which a cell that is no number does not spoil its row.
+
+        Parameters
+        ----------
+        columns
+            Their positions, as `Source.column` gives them.
+
+        Returns
+        -------
+        values, below_limit : numpy.ndarray
+            As from `numbers`. The rows that are `misshapen` are empty.
+        bad_cells : dict
+            By row and position in `columns`, why a cell is no number.
+        """
+        misshapen, empty = self.misshapen, [""] * len(columns)
         cells = [
-            empty if i in wrong_widths else [row.cells[j] for j in columns] for i, row in enumerate(self.rows)
+            empty if i in misshapen else [row.cells[j] for j in columns] for i, row in enumerate(self.rows)
         ]
-        values, below, faults = parse_block(cells, self.mark)
-        named = {i: f"{self.header.cells[columns[j]]}: {reason}" for i, (j, reason) in faults.items()}
-        return values, below, named | wrong_widths
+        values, below, bad = parse_block(cells, self.mark)
+        named = {(i, j): f"{self.header.cells[columns[j]]}: {reason}" for (i, j), reason in bad.items()}
+        return Block(values, below, named)
+
+    @cached_property
+    def misshapen(self) -> dict[int, str]:
+        """By row (from 0), why its cells cannot be matched to the header."""
+        return {i: reason for i, row in enumerate(self.rows) if (reason := self.wrong_width(row))}
 
 
 def grid_under(sheet: Sheet, header: Row, settled: bool) -> Grid:
@@ -123,7 +147,9 @@ def grid_under(sheet: Sheet, header: Row, settled: bool) -> Grid:
 
 
 def _is_header(row: Row, headings: set[str]) -> bool:
-    return not headings.isdisjoint(map(str.casefold, row.cells)) and not any(map(STAMP.fullmatch, row.cells))
+    """Beside numbers, one name is too few: it may be the row's label, or a point of the compass."""
+    shared = len(headings.intersection(map(str.casefold, row.cells)))
+    return shared > has_number(row.cells) and not any(map(STAMP.fullmatch, row.cells))
 
 
 def find_header(sheet: Sheet, first_data_row: int) -> tuple[Row, Row | None]:

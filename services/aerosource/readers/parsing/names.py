@@ -1,9 +1,10 @@
 """Match the names of columns, however they are spelt, and read the units that they state."""
 
+import math
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 
 from aerosource.config import TO_MICROGRAMS, plain_unit
@@ -13,9 +14,36 @@ from aerosource_models.chemistry import gas_formula, identify
 _CONCENTRATION = re.compile(
     r"[(\[]?\s*([nuµμm]g\W{0,3}c?[\W_]{0,3}(?:(?<=/)[ns])?m\W{0,3}[3³])\s*[)\]]?$", re.IGNORECASE
 )
-_TO_METRES_A_SECOND = {"km/hr?|kph|kmh": 1 / 3.6, "mph": 0.44704, "knots?|kts?|kn": 1852 / 3600}
+_TO_METRES_A_SECOND = {
+    r"km ?[/_] ?h(?:r|our)?|km[ .·]?hr?\^?[-−]1|km?ph|kmh": 1 / 3.6,
+    r"mph|mi/hr?|miles(?:/| per )hour": 0.44704,
+    r"knots?|kts?|kn": 1852 / 3600,
+    r"ft/s": 0.3048,
+    r"cm/s": 0.01,
+    r"0\.1 ?m/s": 0.1,
+    r"m/s(?:ec)?|m[ .·]?s\^?[-−]1": 1.0,
+}
+_COMPASS = (
+    "N",
+    "NNE",
+    "NE",
+    "ENE",
+    "E",
+    "ESE",
+    "SE",
+    "SSE",
+    "S",
+    "SSW",
+    "SW",
+    "WSW",
+    "W",
+    "WNW",
+    "NW",
+    "NNW",
+)
 _OTHER_UNIT = re.compile(
-    r"[(\[]?\b(pp[bmt][vc]?|[nuµμ]?mol/mol|deg\w*|[hk]pa|mbar|mmhg|m/s|lpm|l/min|[nuµμ](?:mol|eq)/m[3³]"
+    r"[(\[]?(?<![^\W_])(pp[bmt][vc]?|[nuµμ]?mol/mol|deg\w*|16 ?dir|[hk]pa|mbar|mmhg|lpm|l/min"
+    r"|[nuµμ](?:mol|eq)/m[3³]"
     f"|{'|'.join(_TO_METRES_A_SECOND)}"
     r"|(?:pg|[nuµμm]g[ -]?[ns])\W{0,3}m\W{0,3}[3³]|[nuµμm]g ?/ ?m?l)[)\]]?$|[(\[]?(%|°[cf]?)[)\]]?$",
     re.IGNORECASE,
@@ -24,12 +52,23 @@ Finder = Callable[[str], int | None]
 _CARBON = {"organic carbon": "OC", "elemental carbon": "EC", "black carbon": "BC"}
 
 
+def normalised(text: str) -> str:
+    """Full-width letters and brackets, superscripts and the like become plain ones."""
+    return unicodedata.normalize("NFKC", text)
+
+
 def split_unit(heading: str) -> tuple[str, str | None]:
     """Split 'SO4 (µg/m³)' into the name and its unit of mass concentration, if it states one."""
-    found = _CONCENTRATION.search(heading, max(len(heading) - 30, 0))
-    if found and (unit := plain_unit(re.sub(r"\s", "", found[1]))) in TO_MICROGRAMS:
-        return heading[: found.start()].rstrip().rstrip("_,/").rstrip(), unit
+    plain = normalised(heading)
+    found = _CONCENTRATION.search(plain, max(len(plain) - 30, 0))
+    if found and (unit := plain_unit(re.sub(r"\s", "", found[1]).replace("−", "-"))) in TO_MICROGRAMS:
+        return _before(heading, found).rstrip().rstrip("_,/").rstrip(), unit
     return heading, None
+
+
+def _before(heading: str, unit: re.Match[str]) -> str:
+    """The name before a unit that was found in the normalised heading, as it was written."""
+    return (heading if len(heading) == len(unit.string) else unit.string)[: unit.start()]
 
 
 def units_in(title: str) -> set[str]:
@@ -41,9 +80,35 @@ def units_in(title: str) -> set[str]:
 def split_any_unit(heading: str) -> tuple[str, str | None]:
     """As `split_unit`, but a unit such as ppb or °C counts too."""
     name, unit = split_unit(heading)
-    if unit is None and (found := _OTHER_UNIT.search(heading, max(len(heading) - 30, 0))):
-        return heading[: found.start()].rstrip(" _,"), found[1] or found[2]
+    plain = normalised(heading)
+    if unit is None and (found := _OTHER_UNIT.search(plain, max(len(plain) - 30, 0))):
+        return _before(heading, found).rstrip(" _,"), found[1] or found[2]
     return name, unit
+
+
+def name_and_unit(heading: str, rename: Mapping[str, str]) -> tuple[str, str | None]:
+    """Split a heading, and give it the name that `rename` has for it. The new name may state a unit."""
+    heading = heading.removeprefix("'")  # which guards our own tables against formulas
+    name, unit = split_any_unit(heading)
+    for old, new in rename.items():
+        if loose(old) in (loose(heading), loose(name)):
+            name, new_unit = split_any_unit(new)
+            return name or new, new_unit or unit
+    return name or heading, unit
+
+
+def translated(text: str, words: Mapping[str, str]) -> str:
+    """Replace each of these words in a text, the longest first."""
+    if not words:
+        return text
+    return re.sub("|".join(map(re.escape, sorted(words, key=len, reverse=True))), lambda m: words[m[0]], text)
+
+
+def compass_degrees(text: str, rename: Mapping[str, str]) -> float:
+    """The direction of a point of the compass, such as NNE or 'north-east', or NaN for any other text."""
+    point = translated(text, {old: new for old, new in rename.items() if new in _COMPASS}).upper()
+    point = re.sub(r"(?<=N)ORTH|(?<=E)AST|(?<=S)OUTH|(?<=W)EST|[- ]", "", normalised(point))
+    return 22.5 * _COMPASS.index(point) if point in _COMPASS else math.nan
 
 
 def wind_factor(unit: str | None) -> float:
@@ -58,7 +123,7 @@ def loose(name: str) -> str:
     """The name without its spaces, underscores and letter case."""
     if name in ("Co", "CO", "Hf", "HF"):  # an element, and a gas
         return name
-    return "".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
+    return "".join(normalised(name).casefold().replace("_", " ").split())
 
 
 @lru_cache(maxsize=10_000)

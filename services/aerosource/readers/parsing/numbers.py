@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -23,6 +23,7 @@ THOUSANDS = r"-?[1-9]\d{0,2}(?:,\d{3})+"
 DECIMALS_OR_THOUSANDS = re.compile(r"[-<]? ?[1-9]\d{0,2}([.,])\d{3}")
 _LAST_MARK = re.compile(r"([.,])\d+(?:[eE][-+]?\d+)?$")
 LARGEST_VALUE = 1e9  # loggers write larger numbers, such as 9.9E37, for an overflow
+AMBIGUOUS = "may be decimals or thousands"
 CELLS_AT_ONCE = 200_000
 ENOUGH_VOTES = 10_000  # cells with one decimal mark, after which no more are looked at
 
@@ -33,10 +34,14 @@ class Cell(NamedTuple):
 
 
 class Mark(NamedTuple):
-    """A file's decimal mark. Only if it is `stated` can the other one be taken to group thousands."""
+    """How a file writes numbers: its decimal mark, and the `codes` that the settings declare as missing.
+
+    Only if the mark is `stated` can the other one be taken to group thousands.
+    """
 
     is_comma: bool
     stated: bool = False
+    codes: Collection[float | str] = ()
 
 
 POINT = Mark(is_comma=False)
@@ -47,11 +52,16 @@ class AmbiguousNumberError(ValueError):
 
 
 class Block(NamedTuple):
-    """`faults` gives, for each row that has one, the first column that holds no number, and why."""
+    """`bad_cells` gives, by row and column, why a cell holds no number."""
 
     values: Matrix
     below_limit: Mask
-    faults: dict[int, tuple[int, str]]
+    bad_cells: dict[tuple[int, int], str]
+
+    @property
+    def faults(self) -> dict[int, tuple[int, str]]:
+        """For each row that has a bad cell, the column of the first, and why."""
+        return {row: (column, reason) for (row, column), reason in reversed(self.bad_cells.items())}
 
 
 def has_number(cells: Iterable[str]) -> bool:
@@ -80,9 +90,9 @@ def decimal_mark(cells: Iterable[str], delimiter: str) -> Mark:
 def parse_cell(text: str, mark: Mark) -> Cell:
     """Read a number, a missing value (NaN) or a non-detect. `<0.02` is half of its limit."""
     if not mark.is_comma and PLAIN.fullmatch(text):
-        return Cell(float(text))
+        return Cell(math.nan if float(text) in mark.codes else float(text))
     folded = text.casefold()
-    if folded in BLANK or folded in MISSING:
+    if folded in BLANK or folded in MISSING or text in mark.codes:
         return Cell(math.nan)
     if folded.replace(" ", "") in NOT_DETECTED:
         return Cell(math.nan, below_limit=True)
@@ -97,11 +107,13 @@ def parse_cell(text: str, mark: Mark) -> Cell:
         digits = digits.replace(",", "")
     elif re.fullmatch(THOUSANDS, digits):
         raise AmbiguousNumberError(
-            f"'{text:.40}' may be decimals or thousands; save the file with no mark between thousands, "
+            f"'{text:.40}' {AMBIGUOUS}; save the file with no mark between thousands, "
             "or set the instrument's 'decimal' to 'point' or 'comma'"
         )
     digits = digits.replace(",", ".")
-    if MISSING_CODE.fullmatch(digits):
+    if MISSING_CODE.fullmatch(digits) or (
+        not limits and NUMBER.fullmatch(digits) and float(digits) in mark.codes
+    ):
         return Cell(math.nan)
     if not NUMBER.fullmatch(digits) or abs(float(digits)) > LARGEST_VALUE:
         raise ValueError(f"'{text:.40}' is not a usable number")
@@ -111,7 +123,7 @@ def parse_cell(text: str, mark: Mark) -> Cell:
 def parse_block(rows: Sequence[Sequence[str]], mark: Mark) -> Block:
     """Read rows of one length. A cell that is not a number is NaN, and is listed."""
     width = len(rows[0]) if rows else 0
-    cells, faults = np.empty((len(rows), width, 3)), dict[int, tuple[int, str]]()
+    cells, bad = np.empty((len(rows), width, 3)), dict[tuple[int, int], str]()
     step = max(CELLS_AT_ONCE // max(width, 1), 1)
     for first in range(0, len(rows) if width else 0, step):
         texts = list(chain.from_iterable(rows[first : first + step]))
@@ -125,15 +137,16 @@ def parse_block(rows: Sequence[Sequence[str]], mark: Mark) -> Block:
                 reasons[text] = str(error)
         part = np.array(meanings)[list(map(position.__getitem__, texts))]
         for i in np.flatnonzero(part[:, 2]).tolist():
-            faults.setdefault(first + i // width, (i % width, reasons[texts[i]]))
+            bad[first + i // width, i % width] = reasons[texts[i]]
         cells[first : first + step] = part.reshape(-1, width, 3)
-    return Block(cells[..., 0].copy(), cells[..., 1] > 0, faults)
+    return Block(cells[..., 0].copy(), cells[..., 1] > 0, bad)
 
 
-def without_codes(numbers: Matrix) -> Matrix:
+def without_codes(numbers: Matrix, declared: Collection[float | str]) -> Matrix:
     """Replace loggers' codes for a missing value, such as -999, by NaN, as `parse_cell` does in text."""
     large = np.unique(numbers[np.abs(numbers) >= 99]).tolist()
     codes = [each for each in large if MISSING_CODE.fullmatch(repr(each))]
+    codes += [each for each in declared if not isinstance(each, str)]
     return np.where(np.isin(numbers, codes), np.nan, numbers)
 
 

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -27,7 +27,7 @@ class Row:
 class Sheet:
     """The rows that hold anything. `unfinished` says that no line end follows the last of them.
 
-    `mark` is the decimal mark, if the settings state it.
+    `mark` is the decimal mark, if the settings state it, and `codes` are their `missing_codes`.
     """
 
     path: Path
@@ -35,9 +35,10 @@ class Sheet:
     delimiter: str
     unfinished: bool
     mark: Mark | None = None
+    codes: Collection[float | str] = ()
 
     def mark_of(self, cells: Iterable[str]) -> Mark:
-        return self.mark or decimal_mark(cells, self.delimiter)
+        return (self.mark or decimal_mark(cells, self.delimiter))._replace(codes=self.codes)
 
 
 def read_sheet(path: Path, encoding: str, sheet: str | None = None, mark: Mark | None = None) -> Sheet:

@@ -116,9 +116,6 @@ def test_the_settings_decide_dates_and_encoding(tmp_path):
 @pytest.mark.parametrize(
     ("row", "reason"),
     [
-        ("2025-01-14 00:00,oops,2.5", "Fe: 'oops' is not a usable number"),
-        ("2025-01-14 00:00,9.9E37,2.5", "is not a usable number"),
-        ('2025-01-14 00:00,"1,250",2.5', "may be decimals or thousands"),
         ("2025-01-14 00:00,2.5", "2 fields under a header of 3"),
         ("2025-01-14 00:00,0,125,2.5", "4 fields under a header of 3"),
         ('2025-01-14 00:00,"0.125,2.5', "2 fields under a header of 3"),
@@ -133,6 +130,18 @@ def test_a_bad_row_is_rejected_with_its_line_and_the_rest_is_used(tmp_path, row,
     (warning,) = folder.last.warnings
     assert warning.startswith("a.csv, line 3: rejected:")
     assert reason in warning
+
+
+@pytest.mark.parametrize("cell", ["Calm", "VRB", "2.1#", "0.9x", "NR", "9.9E37", '"1,250"'])
+@pytest.mark.parametrize("keys", [{}, {"wind_direction": "Fe"}], ids=["species", "wind"])
+def test_a_bad_cell_loses_only_itself_and_keeps_its_reason(tmp_path, cell, keys):
+    folder = Folder(tmp_path, **keys).write(CLEAN.replace("0.125", cell))
+    np.testing.assert_array_equal(folder.column("Fe"), [0.25, np.nan, -0.5])
+    assert folder.column("SO4") == [1.5, 2.5, 3.5]
+    (warning,) = folder.last.warnings
+    reason = "Fe: '" + cell.strip('"')
+    assert (folder.readings[1].status, reason in folder.readings[1].reason) == ("valid", True)
+    assert warning.startswith(f"a.csv, line 3: rejected: in part: {reason}")
 
 
 def test_missing_values_and_non_detects_are_told_apart(tmp_path):
@@ -373,7 +382,7 @@ def test_an_uncertainty_is_read_in_the_unit_that_its_column_states(tmp_path, lay
     assert ("is not used" in folder.complaints) == (unit == "ppb")
 
 
-@pytest.mark.parametrize("unit", ["ng/Nm3", "ng/Sm³", "µg N/m3", "ugS/m3", "mg/L"])
+@pytest.mark.parametrize("unit", ["ng/Nm3", "ng/Sm³", "ug N/m3", "ugS/m3", "mg/L"])
 def test_a_unit_under_a_name_is_never_passed_over(tmp_path, unit):
     folder = Folder(tmp_path, species=["Fe", "SO4"]).write(CLEAN.replace("SO4\n", f"SO4\n,µg/Nm³,{unit}\n"))
     assert not folder.readings
