@@ -24,6 +24,7 @@ from aerosource.station.decisions.instrument_changes import (
 )
 from aerosource.station.library import UNEXPLAINED, Library
 from aerosource.station.library_calendar import ALWAYS, date_of, times_of
+from aerosource.station.state.drafts import DRAFT_SAMPLES, DraftPlan
 from aerosource.station.state.libraries_in_use import first_day_in, libraries_in_use
 from aerosource.station.state.records import Refit, calendar_in, source_names
 from aerosource.station.state.station import StationState
@@ -66,10 +67,13 @@ def library_status(station: StationState, now: Seconds) -> LibraryStatus:
     elif drafts and last is None:
         explanation = "a library is due to be fitted; start 'aerosource run' or a refitter to fit it"
     elif not drafts:
-        explanation = _shortfall(station, plan.ends[0] - watermark)
+        explanation = _shortfall(station, plan, watermark)
     else:
         explanation = f"commissioning failed: {failure}" if failure else "a draft"
-        if upcoming:
+        if upcoming and plan.samples:
+            needed = next((count for count in DRAFT_SAMPLES if count > plan.samples), plan.samples)
+            explanation += f"; it will be fitted again at {needed} samples, and there are {plan.samples}"
+        elif upcoming:
             explanation += f"; it will be fitted again when the data reach {iso(start_of(upcoming))}"
     if library is None:
         if station.has_results:
@@ -221,8 +225,10 @@ def _species_mismatch(station: StationState, library: Library, watermark: Hour) 
     return warnings
 
 
-def _shortfall(station: StationState, hours: int) -> str:
-    days = station.settings.commissioning_days
+def _shortfall(station: StationState, plan: DraftPlan, watermark: Hour) -> str:
+    days, hours = station.settings.commissioning_days, plan.ends[0] - watermark
+    if 0 < plan.samples < DRAFT_SAMPLES[0]:
+        return f"too little data to commission: {plan.samples} of the {DRAFT_SAMPLES[0]} samples needed"
     rounded = math.ceil(10 * hours / HOURS_PER_DAY) / 10
     more = f"{rounded:g} more days ({hours} hours) of data are needed"
     goal = f"{days} days, with chemistry in at least half of the hours"

@@ -19,6 +19,7 @@ from aerosource.station.jobs.bayesian import BayesianJob
 from aerosource.station.jobs.hourly_results import ApportionmentPlan, training_window
 from aerosource.station.jobs.pmf import CommissioningJob, RefitJob
 from aerosource.station.jobs.proposals import RecalibrationJob
+from aerosource.station.jobs.sample_results import SamplePlan
 from aerosource.station.jobs.windows import hours_for_fit, without
 from aerosource.station.library import Library
 from aerosource.station.state.libraries_in_use import holders_of_ids, libraries_in_use
@@ -102,6 +103,7 @@ class _Work:
         self._clock = clock
         self._may_fit = clock is not None
         self._progress = station.progress
+        self._index = station.timeline.index
         self._latest = station.latest_revisions[PMF]
         self._watermark = station.progress.watermark
         self._window = station.settings.window_days * HOURS_PER_DAY
@@ -116,12 +118,14 @@ class _Work:
 
     def issue(self) -> Iterator[Step]:
         """Give each new hour its first result, from what was known at its time."""
-        days = list(self._station.timeline.index.hours_by_day(self.next_issue, self._watermark))
+        days = list(self._index.hours_by_day(self.next_issue, self._watermark))
         for done, hours in enumerate(days):
             self._stage = "issuing, days", done, len(days)
             cuts = sorted({hours.start, hours.stop, *(end for end in self._draft_plan.ends if end in hours)})
             for start, stop in pairwise(cuts):
                 yield from self._commission(start)
+                if self._index.is_scheduled(midnight_before(start)):  # no laboratory is that quick
+                    continue
                 if library := self._library_at(start):
                     if new := [hour for hour in range(start, stop) if not self._latest.get(hour)]:
                         plan = yield from self._plan_from_earlier_windows(library, midnight_before(start))
@@ -134,7 +138,7 @@ class _Work:
         station, stale_from = self._station, self._progress.stale_from
         if stale_from is None:
             return
-        for hours in station.timeline.index.hours_by_day(max(start, stale_from), self._watermark):
+        for hours in self._index.hours_by_day(max(start, stale_from), self._watermark):
             new = [hour for hour in hours if hour >= self.next_issue and not self._latest.get(hour)]
             changed = [hour for hour in hours if hour in station.touched and self._latest.get(hour)]
             if (new or changed) and (library := self._live_library(hours.start)):
@@ -162,7 +166,7 @@ class _Work:
             progress.stale_from = None
         if progress.stale_from is None or progress.stale_from < earliest:
             return
-        existing = station.timeline.index.hours_by_day(progress.stale_from, self._watermark)
+        existing = self._index.hours_by_day(progress.stale_from, self._watermark)
         stale = sorted({*chain(*existing), *self._latest.hours_from(progress.stale_from)})
         days = [(day, list(hours)) for day, hours in groupby(stale, midnight_before)]
         for done, (day, hours) in enumerate(days):
@@ -318,6 +322,10 @@ class _Work:
     def _plan_for(self, library: Library, day: Hour) -> Generator[Step, None, ApportionmentPlan]:
         """A day is revised by the first window over it, and consolidated once the last one is fitted."""
         window = self._window
+        if self._index.is_scheduled(day):
+            return self._plan(
+                library, (), day, "consolidated" if day + window <= self._watermark else "provisional"
+            )
         if day + window <= self._watermark:
             refits = []
             for end in range(day + HOURS_PER_DAY, day + window + 1, HOURS_PER_DAY):
@@ -350,9 +358,10 @@ class _Work:
         self, library: Library, refits: tuple[Refit, ...], day: Hour, state: State
     ) -> ApportionmentPlan:
         training = training_window(day, self._window, state)
-        return ApportionmentPlan(
-            library, refits, training, state, PMF, uncalibrated_instruments(self._station, library, day)
-        )
+        swapped = uncalibrated_instruments(self._station, library, day)
+        if self._index.is_scheduled(day):
+            return SamplePlan(library, (), training, state, PMF, swapped)
+        return ApportionmentPlan(library, refits, training, state, PMF, swapped)
 
     def _commission(self, hour: Hour) -> Iterator[Step]:
         station, start = self._station, self._draft_plan.start

@@ -34,7 +34,7 @@ class DayBaseline:
 
     def __init__(self, station: StationState, day: Hour, quick: bool = False) -> None:
         self._station, self.quick, self.approximate = station, quick, False
-        self._span = span = baseline_hours(station.name, station.timeline.span.start, day)
+        self._span = span = baseline_hours(station.name, station.timeline.index, day)
         readings = station.timeline.index.fingerprint(span.start, span.stop)
         self.inputs = fingerprint(station.settings_digest, EPISODE_METHOD, readings)
         self._found: dict[str | None, Baseline] = {}
@@ -107,8 +107,7 @@ def detect_episodes(
     )
     read, readings = range(start, hours.stop), timeline.between(start, hours.stop)
     health = InstrumentHealth(settings, read, readings, faults)
-    maintenance = timeline.corrections.maintenance(start, hours.stop)
-    silence = Silence(settings, read, readings, timeline.span.start, maintenance)
+    silence = Silence(settings, timeline, read, readings)
     detected, episodes = Detected(), dict(ongoing)
     for hour in hours:
         row = hour - hours.start

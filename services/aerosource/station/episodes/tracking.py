@@ -11,6 +11,7 @@ from aerosource.station.fingerprint import fingerprint
 from aerosource.station.state.baseline import BASELINE_HOURS, UPDATE_DAYS
 from aerosource.station.state.episode import QUIET_HOURS, Alert, DayEpisodes, Episode, Topic
 from aerosource.station.state.episode_cache import LOOKBACK
+from aerosource.station.state.missed_samples import missed_samples, samplers
 from aerosource.station.state.records import PMF, Revision, as_alert
 from aerosource.station.state.station import StationState
 from aerosource.station.state.swaps import swap_dismissals, swaps_of
@@ -139,6 +140,8 @@ class _Day:
             range(start, stop),
             timeline.index.fingerprint(first, stop),
             [entry.number for entry in timeline.corrections.maintenance(first, stop)],
+            *samplers(self._station.settings, timeline),
+            *missed_samples(self._station.settings, timeline, range(start, stop)),
             *(entry.number for entry in swaps_of(self._station) if entry.start < start_of(stop)),
             *(each for each in swap_dismissals(self._station.decisions) if each.applies.covers(start)),
             [latest and latest.content for latest in map(latest_revisions.get, range(start - 1, stop))],

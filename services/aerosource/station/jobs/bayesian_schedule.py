@@ -67,7 +67,9 @@ def windows_in_effect(
     published = {end for end, own in attempts.items() if any(each.accepted for each in own)}
     windows = []
     for end in sorted({*published, *current}, reverse=True):
-        if (library := library_for(end - HOURS_PER_DAY)) is None:
+        library = library_for(end - HOURS_PER_DAY)
+        # A window holds too few scheduled samples to fit.
+        if library is None or station.timeline.index.is_scheduled(end - HOURS_PER_DAY):
             continue
         start = max([end - length, *(cut for cut in cuts if cut < end)])
         wanted = f"{_model_inputs(station, library.version, end)}-{_sampler_inputs(station)}"

@@ -23,7 +23,7 @@ from aerosource_models.arrays import Indices, Mask, Matrix
 from aerosource_models.library.recalibration import uncalibrated
 from aerosource_models.monitoring.instrument_faults import LOOKBACK
 from aerosource_models.parallel import single_threaded_blas
-from aerosource_models.sources import Profiles
+from aerosource_models.sources import Profiles, SourceModel
 
 _KnownBy = Callable[[Hour, Hour], Indices | Seconds]  # for some hours, by when their samples must have ended
 
@@ -117,8 +117,8 @@ class ApportionmentPlan:
                     measured.select(slice(row, row + 1)), total, near, self._sampled(hour)
                 )
                 missing = np.isnan(measured.values[row])
-                reasons = _reasons(library, found, missing, hour, near)
-                outcome = _outcome(found, reasons, missing, table.below_limit[row, :species])
+                reasons = reasons_for(library, found, missing, partial(_since, hour, near))
+                outcome = outcome_of(found, reasons, missing, table.below_limit[row, :species])
                 if expected or left_out.among(rows_between(table, hour, hour + 1)):
                     others = left_out.of_hour(table, hour, partial(surroundings, of_left_out, row))
                     outcome = replace(outcome, left_out=others)
@@ -209,20 +209,23 @@ class ApportionmentPlan:
             settings.filling,
             self._thorough,
         )
-        columns = [[each.instrument == name for each in self.library.species] for name in self.swapped]
-        model = uncalibrated(self.library.model, np.array(columns)) if columns else self.library.model
-        apportioner = Apportioner(model, Profiles.pooled(refitted) if refitted else None, filler)
+        apportioner = Apportioner(self._model, Profiles.pooled(refitted) if refitted else None, filler)
         return apportioner, LeftOutSpecies(settings, self.library, training)
+
+    @property
+    def _model(self) -> SourceModel:
+        columns = [[each.instrument == name for each in self.library.species] for name in self.swapped]
+        return uncalibrated(self.library.model, np.array(columns)) if columns else self.library.model
 
 
 def _when_due(station: StationState, start: Hour, end: Hour) -> Indices:
     return np.arange(start + 1, end + 1) * SECONDS_PER_HOUR + station.settings.wait
 
 
-def _reasons(
-    library: Library, found: Apportioned, missing: Mask, hour: Hour, surroundings: Surroundings
+def reasons_for(
+    library: Library, found: Apportioned, missing: Mask, when: Callable[[list[int]], str]
 ) -> list[str]:
-    """For each source and for `unexplained`, why it is not measured."""
+    """For each source and for `unexplained`, why it is not measured. `when` some species are missing."""
     if missing.all():
         return ["none of the library's species was measured"] * (len(library.sources) + 1)
     reasons = []
@@ -233,9 +236,8 @@ def _reasons(
         elif not lost and (not missing.any() or found.contributions[0, library.model.event_only].any()):
             reasons.append("its tracers are masked by an event")
         else:
-            reasons.append(
-                _missing_since(library, lost or np.flatnonzero(missing).tolist(), hour, *surroundings())
-            )
+            lost = lost or np.flatnonzero(missing).tolist()
+            reasons.append(f"{_listed(library, lost)} missing {when(lost)}")
     if Basis.UNDETERMINED in found.basis:
         return [*reasons, "a source has no value"]
     if library.mass:
@@ -243,19 +245,23 @@ def _reasons(
     return [*reasons, "filled species are part of the sum" if missing.any() else ""]
 
 
-def _missing_since(library: Library, lost: list[int], hour: Hour, around: Matrix, row: int) -> str:
+def _listed(library: Library, lost: list[int]) -> str:
     listed = [library.species[j].name for j in lost[:4]]
     if len(lost) > 4:
         listed.append(f"{len(lost) - 4} more")
     *others, last = listed
-    names = f"{', '.join(others)} and {last}" if others else last
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def _since(hour: Hour, surroundings: Surroundings, lost: list[int]) -> str:
+    around, row = surroundings()
     known = np.flatnonzero(~np.isnan(around[:row, lost]).all(axis=1))
     if not len(known):
-        return f"{names} missing for over {REACH} h"
-    return f"{names} missing since {civil(start_of(hour - row + int(known[-1]) + 1), UTC)} UTC"
+        return f"for over {REACH} h"
+    return f"since {civil(start_of(hour - row + int(known[-1]) + 1), UTC)} UTC"
 
 
-def _outcome(hour: Apportioned, reasons: list[str], missing: Mask, below_limit: Mask) -> Outcome:
+def outcome_of(hour: Apportioned, reasons: list[str], missing: Mask, below_limit: Mask) -> Outcome:
     leftover = (
         Basis.UNDETERMINED if np.isnan(hour.unexplained[0]) else max(*hour.basis, Basis(bool(reasons[-1])))
     )

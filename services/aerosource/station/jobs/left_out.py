@@ -63,11 +63,12 @@ class LeftOutSpecies:
         if not {*self.learnt} <= {*measured}:
             filled = zip(self.learnt, self._filler.fill(surroundings).T, strict=True)
             found = {column: (Origin.FILLED, each) for column, each in filled if np.isfinite(each).all()}
-        found |= self._measured(now, measured) if measured else {}
-        return tuple(
-            LeftOut(*column, origin, *bounds.astype(np.float32).tolist())
-            for column, (origin, bounds) in sorted(found.items())
-        )
+        return _records(found | (self._measured(now, measured) if measured else {}))
+
+    def unfilled(self, now: Hours) -> tuple[LeftOut, ...]:
+        """The measured ones of a single hour."""
+        measured = self.among(now)
+        return _records(self._measured(now, measured)) if measured else ()
 
     def _measured(self, now: Hours, columns: list[Column]) -> dict[Column, tuple[Origin, Vector]]:
         """Without those that were not detected and have no known limit, as nothing is known of them."""
@@ -82,3 +83,10 @@ class LeftOutSpecies:
             column: (Origin.BELOW_LIMIT if below[column] else Origin.MEASURED, each)
             for column, each in zip(columns, bounds.T, strict=True)
         }
+
+
+def _records(found: dict[Column, tuple[Origin, Vector]]) -> tuple[LeftOut, ...]:
+    return tuple(
+        LeftOut(*column, origin, *bounds.astype(np.float32).tolist())
+        for column, (origin, bounds) in sorted(found.items())
+    )

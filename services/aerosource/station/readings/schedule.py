@@ -4,6 +4,7 @@ A schedule is found from the gaps between the samples, unless the settings give 
 years. The method is this project's own.
 """
 
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 from itertools import pairwise
@@ -51,6 +52,13 @@ class Schedule:
             each.every or (found[min(i, len(found) - 1)] if found else each.stop - each.start)
             for i, each in enumerate(self.samples)
         ]
+
+    def hours_with(self, hour: Hour) -> range:
+        """The hours of the sample that covers this hour, or else the hour alone."""
+        position = bisect_right(self.starts, hour)
+        if position and hour < self.samples[position - 1].stop:
+            return range(self.starts[position - 1], self.samples[position - 1].stop)
+        return range(hour, hour + 1)
 
     def missed_after(self, position: int) -> int:
         """How many samples were missed between this one and the next. A make-up sample replaces one."""

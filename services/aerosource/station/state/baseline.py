@@ -9,12 +9,14 @@ from aerosource.config import StationSettings
 from aerosource.station.covariates import hour_of_day
 from aerosource.station.fingerprint import seed_of
 from aerosource.station.library import Coupling, Library
+from aerosource.station.readings.day_index import DayIndex
 from aerosource.station.readings.hours import Column, Hours
 from aerosource.station.suspect_values import Faults, Level, couplings_in, reference_in, reference_of
 from aerosource.times import HOURS_PER_DAY, Hour
 from aerosource_models.monitoring.baseline import SourceBaseline
 
 BASELINE_HOURS = 28 * HOURS_PER_DAY
+SCHEDULED_BASELINE_HOURS = 91 * HOURS_PER_DAY  # a season, which has 30 filters at one day in three
 UPDATE_DAYS = 7  # between updates; daily until a station is two such periods old
 
 
@@ -39,16 +41,16 @@ class Baseline:
         return SourceBaseline(np.array(self.median), np.array(self.peak), self.mass)
 
 
-def baseline_hours(name: str, first: Hour, day: Hour) -> range:
-    """The hours that give a day's baseline, at a station that began in the hour `first`.
+def baseline_hours(name: str, index: DayIndex, day: Hour) -> range:
+    """The hours that give a day's baseline.
 
     Each station updates its baseline on its own weekday, which spreads a network's work.
     """
     end = day
-    if day - first > 2 * UPDATE_DAYS * HOURS_PER_DAY:
+    if day - index.span.start > 2 * UPDATE_DAYS * HOURS_PER_DAY:
         days_since_update = (day // HOURS_PER_DAY + seed_of(name)) % UPDATE_DAYS
         end -= days_since_update * HOURS_PER_DAY
-    return range(end - BASELINE_HOURS, end)
+    return range(end - (SCHEDULED_BASELINE_HOURS if index.is_scheduled(day) else BASELINE_HOURS), end)
 
 
 def learn_baseline(settings: StationSettings, hours: Hours, library: Library | None) -> Baseline:

@@ -14,9 +14,10 @@ from aerosource.station.fingerprint import fingerprint
 from aerosource.station.library import Library
 from aerosource.station.readings.reading import Reading
 from aerosource.station.state.archive import OpenArchive, Summary
-from aerosource.station.state.drafts import DraftPlan, plan_drafts
+from aerosource.station.state.drafts import DraftPlan, plan_for
 from aerosource.station.state.episode_cache import LOOKBACK, EpisodeCache
 from aerosource.station.state.latest_revisions import LatestRevisions
+from aerosource.station.state.missed_samples import LONGEST_WAIT, missed_samples, start_of_effect
 from aerosource.station.state.records import (
     BAMF_HS,
     MODELS,
@@ -110,8 +111,13 @@ class StationState:
             self.mark_stale(ALL_TIME.start)
         self.progress.indexing, self.progress.settings = indexing, self.settings_digest
         limits = sorted(self.settings.limits.items())
+        turnarounds = sorted((name, each.turnaround_days) for name, each in self.settings.instruments.items())
         episode_limits = fingerprint(
-            EPISODE_METHOD, self.settings_digest, limits, limits and decisions_in_effect(self.decisions)
+            EPISODE_METHOD,
+            self.settings_digest,
+            limits,
+            limits and decisions_in_effect(self.decisions),
+            turnarounds,
         )
         if self.progress.episode_limits != episode_limits:
             self._detect_from(ALL_TIME.start)
@@ -156,6 +162,11 @@ class StationState:
                 earlier = index.occupied_before(day) if comes_or_goes else None
                 if hour < self.progress.watermark:
                     self._mark_windows_stale(hour if earlier is None else earlier)
+                if (first := index.schedule().hours_with(hour).start) < min(hour, self.progress.watermark):
+                    self.mark_stale(first)  # all of a sample's hours have one result
+        for day, former in before.items():
+            for sample in set(former.samples) ^ set(index[day].samples):
+                self._detect_from(start_of_effect(self.timeline, sample))
 
     def learn(self, fitted: Changes) -> None:
         """Take in a finished fit that has been stored."""
@@ -183,6 +194,8 @@ class StationState:
         """Advance `episodes_until`. To detect a silent station, it runs some hours past the last reading."""
         progress, wait, stop = self.progress, self.settings.wait, self.timeline.span.stop
         expected = self._expected_back(stop)
+        awaited = missed_samples(self.settings, self.timeline, range(stop, stop + 1))
+        expected = max([expected, *(each.alert for each in awaited if each.alert < stop + LONGEST_WAIT)])
         until, furthest = progress.watermark, expected + LONGEST_SILENCE
         active = now - start_of(expected) < DORMANT_AFTER
         reached = max(progress.episodes_until, hour_of(now - wait) if active else 0)
@@ -318,8 +331,7 @@ class StationState:
         return any(period.version is None for period in calendar_in(self.decisions))
 
     def draft_plan(self, watermark: Hour) -> DraftPlan:
-        chemistry = self.timeline.index.hours_with_chemistry()
-        return plan_drafts(chemistry, self.settings.commissioning_days, watermark)
+        return plan_for(self.timeline.index, self.settings.commissioning_days, watermark)
 
     def draft_from(self, inputs: str) -> Draft | None:
         return self._drafts.get(inputs)
