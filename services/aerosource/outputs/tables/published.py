@@ -9,6 +9,7 @@ import numpy as np
 
 from aerosource.config import SUM_OF_SPECIES
 from aerosource.station.library import UNEXPLAINED, Library
+from aerosource.station.readings.day_index import DayIndex
 from aerosource.station.readings.hours import Column
 from aerosource.station.state.records import PMF, Decision, Origin, Revision, source_names
 from aerosource.store.snapshot import Snapshot
@@ -88,8 +89,9 @@ class Published:
                 at = position[each.column]
                 filled[i, :, at], origins[i, at] = (each.value, each.lower, each.upper), each.origin
         return cls(
-            revisions, libraries, decisions, sources, species, contributions, basis, reasons, filled, origins
-        )
+            revisions, libraries, decisions, sources, species, contributions, basis, reasons, filled, origins,
+            DayIndex(snapshot.summary().days).due,
+        )  # fmt: skip
 
     @cached_property
     def hours(self) -> Indices:

@@ -27,6 +27,12 @@ from aerosource_models.parallel import single_threaded_blas
 class SamplePlan(ApportionmentPlan):
     """How a day's scheduled samples are apportioned. The `training` hours serve only to check the values."""
 
+    def revise(self, station: StationState, hours: Sequence[Hour], first_issue: bool) -> bool:
+        """The empty hours between samples get no result."""
+        index, latest = station.timeline.index, station.latest_revisions[self.model]
+        hours = [hour for hour in hours if index.has_reading(hour) or latest.get(hour)]
+        return bool(hours) and super().revise(station, hours, first_issue=False)
+
     def inputs(self, station: StationState, hours: Sequence[Hour]) -> list[str]:
         shared, index = self._fingerprint(station), station.timeline.index
         ends = (index.schedule().hours_with(hour).stop for hour in hours)

@@ -9,7 +9,7 @@ import numpy as np
 from aerosource.station.fingerprint import fingerprint
 from aerosource.station.readings.schedule import Sample, Schedule
 from aerosource.times import HOURS_PER_DAY, Hour, midnight_before
-from aerosource_models.arrays import Mask
+from aerosource_models.arrays import Indices, Mask
 
 LONGEST_GAP = 92 * HOURS_PER_DAY  # h without any reading that still count as empty hours
 SCHEDULED_AFTER = 14 * HOURS_PER_DAY  # h without hourly chemistry, after which filters stand alone
@@ -121,6 +121,9 @@ class DayIndex:
             hour for hour in hours if self.fingerprint(hour, hour + 1) != other.fingerprint(hour, hour + 1)
         ]
 
+    def has_reading(self, hour: Hour) -> bool:
+        return bool(self[midnight_before(hour)].occupied >> hour % HOURS_PER_DAY & 1)
+
     def has_chemistry(self, hour: Hour) -> bool:
         return bool(self[midnight_before(hour)].chemistry >> hour % HOURS_PER_DAY & 1)
 
@@ -151,16 +154,15 @@ class DayIndex:
         days = range(bisect_left(self._occupied, since), bisect_right(self._occupied, day))
         return all(each.chemistry == each.scheduled for each in (self[self._occupied[i]] for i in days))
 
-    def due(self, hours: range) -> Mask:
+    def due(self, hours: Indices) -> Mask:
         """In which of these hours chemistry was due: in all, except between scheduled samples."""
-        schedule = self.schedule()
-        if not schedule.samples:
+        if not self.schedule().samples:
             return np.ones(len(hours), bool)
-        days = range(midnight_before(hours.start), hours.stop, HOURS_PER_DAY)
         # The schedule also holds before the first sample, unless other chemistry came before that.
-        first = midnight_before(next(self.hours_with_chemistry()))
-        hourly = np.repeat([not self.is_scheduled(max(day, first)) for day in days], HOURS_PER_DAY)
-        return schedule.due(hours) | hourly[hours.start - days.start :][: len(hours)].astype(bool)
+        since = np.maximum(hours, next(self.hours_with_chemistry()))
+        days, which = np.unique(since - since % HOURS_PER_DAY, return_inverse=True)
+        scheduled = np.array([self.is_scheduled(day) for day in days.tolist()], bool)
+        return self.schedule().due(hours) | ~scheduled[which]
 
     def fingerprint(self, start: Hour, end: Hour) -> str:
         """A digest of the readings of these hours."""

@@ -14,7 +14,7 @@ import numpy as np
 
 from aerosource.config.values import LONGEST_PERIOD
 from aerosource.times import HOURS_PER_DAY, SECONDS_PER_HOUR, Hour
-from aerosource_models.arrays import Mask
+from aerosource_models.arrays import Indices, Mask
 
 SHORTEST_FILTER = 6  # h; an instrument with shorter samples runs all the time, unless it has a `schedule`
 JITTER = 3  # h by which a gap may differ from whole days, as when the clocks change
@@ -60,20 +60,19 @@ class Schedule:
             return range(self.starts[position - 1], self.samples[position - 1].stop)
         return range(hour, hour + 1)
 
-    def missed_after(self, position: int) -> int:
+    def _missed_after(self, position: int) -> int:
         """How many samples were missed between this one and the next. A make-up sample replaces one."""
         return max(_gap(*self.starts[position : position + 2]) // self.periods[position] - 1, 0)
 
-    def due(self, hours: range) -> Mask:
+    def due(self, hours: Indices) -> Mask:
         """Which of these hours were sampled or should have been. The schedule goes on past either end."""
-        due = np.zeros(len(hours), bool)
-        for i, (sample, period) in enumerate(zip(self.samples, self.periods, strict=True)):
-            first = min((hours.start - sample.start) // period, 0) if i == 0 else 0
-            is_last = i == len(self.samples) - 1
-            last = max((hours.stop - sample.start) // period, 0) if is_last else self.missed_after(i)
-            for shift in range(first * period - hours.start, (last + 1) * period - hours.start, period):
-                due[max(sample.start + shift, 0) : max(sample.stop + shift, 0)] = True
-        return due
+        starts, stops = np.array([(each.start, each.stop) for each in self.samples]).T
+        last = np.maximum(np.searchsorted(starts, hours, side="right") - 1, 0)
+        periods = np.array(self.periods)
+        missed = np.array([*map(self._missed_after, range(len(starts) - 1)), np.inf])
+        turn, into = np.divmod(hours - starts[last], periods[last])
+        length = (stops - starts)[last]
+        return np.asarray((into < length) & (turn <= missed[last]) | (turn > 0) & (hours < stops[last]))
 
     def __str__(self) -> str:
         """The newest schedule, such as "24 h every 3 days"."""

@@ -16,8 +16,8 @@ from aerosource.times import HOURS_PER_DAY, Hour
 from aerosource_models.monitoring.baseline import SourceBaseline
 
 BASELINE_HOURS = 28 * HOURS_PER_DAY
-SCHEDULED_BASELINE_HOURS = 91 * HOURS_PER_DAY  # a season, which has 30 filters at one day in three
 UPDATE_DAYS = 7  # between updates; daily until a station is two such periods old
+SCHEDULED_SLOWER = 3  # times both, so that a baseline has 28 filters at one day in three; chosen
 
 
 @dataclass(frozen=True)
@@ -46,11 +46,11 @@ def baseline_hours(name: str, index: DayIndex, day: Hour) -> range:
 
     Each station updates its baseline on its own weekday, which spreads a network's work.
     """
-    end = day
+    end, slower = day, SCHEDULED_SLOWER if index.is_scheduled(day) else 1
     if day - index.span.start > 2 * UPDATE_DAYS * HOURS_PER_DAY:
-        days_since_update = (day // HOURS_PER_DAY + seed_of(name)) % UPDATE_DAYS
+        days_since_update = (day // HOURS_PER_DAY + seed_of(name)) % (slower * UPDATE_DAYS)
         end -= days_since_update * HOURS_PER_DAY
-    return range(end - (SCHEDULED_BASELINE_HOURS if index.is_scheduled(day) else BASELINE_HOURS), end)
+    return range(end - slower * BASELINE_HOURS, end)
 
 
 def learn_baseline(settings: StationSettings, hours: Hours, library: Library | None) -> Baseline:
