@@ -3,7 +3,7 @@
 It is a robust, non-negative least-squares fit to fixed profiles. The intervals are this project's own.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
 import numpy as np
@@ -17,7 +17,7 @@ from aerosource_models.arrays import Mask, Matrix, Vector
 from aerosource_models.pmf.solver import OUTLIER_CUT
 from aerosource_models.sources import PRIOR_WIDTH, Profiles, SourceModel
 from aerosource_models.statistics import Z90, interval
-from aerosource_models.uncertainty import Measurements
+from aerosource_models.uncertainty import MODEL_ERROR, Measurements
 
 # Times a source's standard deviation; with a larger error, it may be undetermined; chosen.
 INFERRED_WITHIN = 1.0
@@ -25,6 +25,8 @@ REWEIGHTINGS = 6  # iterations of the robust fit; chosen
 # Standard deviations above a source's mean, up to which all its profile is trusted; chosen.
 LEARNT_RANGE = 3.0
 WITHIN_SAMPLE = 0.35  # share by which a source typically varies among the hours of one long sample; chosen
+SAMPLE_MASS_FLOOR = 0.5  # µg/m³; the noise of a day's mass, which is less than an hour's; chosen
+MASS_AGREES = 2.0  # standard deviations from the species' sum, beyond which a mass loses its pull; chosen
 
 
 class Basis(IntEnum):
@@ -91,10 +93,16 @@ class Apportioner:
         Profiles from rolling windows, which replace the model's own; or None.
     filler
         Supplies what stands in for missing species.
+    by_sample
+        Whether each row stands for a whole sample, such as a filter. The result is then the sample's mean,
+        and its mass is fitted along with its species, as it was when the profiles were found.
     """
 
-    def __init__(self, model: SourceModel, refitted: Profiles | None, filler: Filler) -> None:
+    def __init__(
+        self, model: SourceModel, refitted: Profiles | None, filler: Filler, by_sample: bool = False
+    ) -> None:
         self._model = model
+        self._by_sample = by_sample
         self._profiles = (refitted or model.profiles).values
         self._deviation = model.profiles.deviation
         self._mixing = model.profiles.mixing + (refitted.mixing if refitted else 0)
@@ -119,6 +127,8 @@ class Apportioner:
             this hour. They replace the fit's own, unless one is NaN or an event-only source is present.
         """
         model, profiles = self._model, self._profiles
+        if self._by_sample:
+            now = replace(now, length=np.ones_like(now.length))
         x = model.noise.observe(now).values[0]
         seen = ~np.isnan(x)
         if not seen.any():
@@ -132,6 +142,9 @@ class Apportioner:
         evidence = self._evidence(x, mass, surroundings)
         free = evidence.free
         g, sigma, root_weight, design = self._solve(now, x, evidence)
+        if self._by_sample and mass is not None and mass > 0:
+            evidence = _with_mass(evidence, mass, float(g.sum()))
+            g, sigma, root_weight, design = self._solve(now, x, evidence)
         if sampled is not None and (np.isnan(sampled).any() or free[model.event_only].any()):
             sampled = None
         g = g if sampled is None else sampled[0]
@@ -254,6 +267,18 @@ class Apportioner:
             )
             basis[k] = Basis.INFERRED if known else Basis.UNDETERMINED
         return _Evidence(design, target, basis, free, None if events.any() else stand_ins.imputation, hinted)
+
+
+def _with_mass(evidence: _Evidence, mass: float, by_species: float) -> _Evidence:
+    """Add that the sources sum to a sample's mass, unless that is far from what they are `by_species` alone.
+
+    Organic carbon says little of the organic mass, and a quartz filter adds some of its own.
+    """
+    error = float(np.hypot(MASS_ERROR * mass, SAMPLE_MASS_FLOOR))
+    apart = abs(mass - by_species) / np.hypot(error, MODEL_ERROR * by_species)
+    error *= max(apart / MASS_AGREES, 1) ** 3
+    design = np.vstack([evidence.design, np.full(len(evidence.free), 1 / error)])
+    return replace(evidence, design=design, target=np.append(evidence.target, mass / error))
 
 
 def _share_of_information(design: Matrix, rows: Mask) -> Vector:

@@ -66,10 +66,10 @@ class SamplePlan(ApportionmentPlan):
     def _outcome(self, station: StationState, now: Hours, mass: float | None) -> Outcome:
         settings, library, model = station.settings, self.library, self._model
         measured, alone = now.of(library.columns), imputation_table(settings, library, now)
-        apportioner = Apportioner(model, None, Filler(model, lambda: np.full_like(alone, np.nan)))
-        # The result is the sample's mean, so it has none of the doubt about the single hours.
-        whole = replace(measured, length=np.ones_like(measured.length))
-        found, missing = apportioner.hour(whole, mass, lambda: (alone, 0)), np.isnan(measured.values[0])
+        apportioner = Apportioner(
+            model, None, Filler(model, lambda: np.full_like(alone, np.nan)), by_sample=True
+        )
+        found, missing = apportioner.hour(measured, mass, lambda: (alone, 0)), np.isnan(measured.values[0])
         reasons = reasons_for(library, found, missing, lambda _: "from the sample")
         outcome = outcome_of(found, reasons, missing, now.below_limit[0, : len(missing)])
         return replace(outcome, left_out=LeftOutSpecies(settings, library, lambda: now).unfilled(now))
