@@ -4,9 +4,20 @@ import math
 from collections.abc import Sequence
 
 from aerosource.config import StationSettings, zone
-from aerosource.station.state.episode import Alert, Amount, Episode
+from aerosource.station.library import UNEXPLAINED
+from aerosource.station.state.episode import Alert, Amount, Detail, Episode
 from aerosource.times import Hour, datetime_of, start_of
+from aerosource_models.monitoring.daily_limit import Verdict
 from aerosource_models.wind import compass_point
+
+MAIN_SOURCES = 3  # of a day, that are named
+VERDICTS = {
+    Verdict.OVER: "over the limit of {limit:g}",
+    Verdict.ON_COURSE: "on course to pass the limit of {limit:g}",
+    Verdict.OPEN: "no longer on course to pass the limit of {limit:g}",
+    Verdict.WITHIN: "was on course to pass the limit of {limit:g}, but did not",
+    Verdict.TOO_FEW_HOURS: "was on course to pass the limit of {limit:g}, but has too few hours to be judged",
+}
 
 
 def listed(words: Sequence[str]) -> str:
@@ -47,9 +58,28 @@ def headline(alert: Alert) -> str:
     return f"{alert.name} at {alert.station}"
 
 
+def day_particulars(peak: Detail) -> str:
+    """How a day stands against the daily limit, and its main sources. It is empty for other episodes."""
+    if not (peak.day and peak.amount):
+        return ""
+    day, mean = peak.day, peak.amount[0]
+    hours = "" if day.measured == day.length else f" in {day.measured} of its {day.length} hours"
+    parts = [f"mean {mean:.1f} µg/m³{hours}, {VERDICTS[day.verdict].format(limit=peak.limit)}"]
+    known = {name: value for name, value in day.sources if value is not None}
+    main = [f"{name} {value:.1f}" for name, value in known.items() if value > 0][:MAIN_SOURCES]
+    parts.append(f"mainly {listed(main)}" if main else "its sources are unknown")
+    if main and (unknown := [name for name, value in day.sources if value is None and name != UNEXPLAINED]):
+        parts.append(f"no mean for {listed(unknown)}")
+    if main and (rest := round(mean - sum(known.values()), 1)) > 0:
+        parts.append(f"{rest:.1f} not apportioned")
+    return "; ".join(parts)
+
+
 def particulars(alert: Alert, settings: StationSettings) -> str:
     """What is known of the episode at its peak: its size, its type, its species and the wind."""
     episode, peak = alert.episode, alert.episode.peak
+    if peak.day:
+        return day_particulars(peak)
     gases = {gas for each in settings.instruments.values() for gas in each.tracers}
     unit = "" if episode.topic.kind == "species" and alert.name in gases else " µg/m³"
     parts = []
@@ -73,5 +103,8 @@ def particulars(alert: Alert, settings: StationSettings) -> str:
 def sentence(alert: Alert, settings: StationSettings) -> str:
     if alert.episode.topic.kind == "library":
         return f"{headline(alert)}: {alert.episode.peak.note}"
+    if alert.episode.topic.kind == "day":
+        date = f"{datetime_of(start_of(alert.episode.start), zone(settings.timezone)):%d %b}".lstrip("0")
+        return f"{headline(alert)} on {date}: {particulars(alert, settings)}"
     since = hour_text(alert.episode.start, settings.timezone)
     return f"{headline(alert)} since {since}, {particulars(alert, settings)}"

@@ -135,16 +135,19 @@ def inbox_news(station: StationState, library: Library) -> str:
 def unmatched_limits(station: StationState, library: Library | None) -> list[str]:
     """A warning for each limit that names nothing, and so would never open an episode."""
     settings, end = station.settings, station.timeline.span.stop
+    warnings = []
+    if settings.daily_limit and not settings.mass:
+        warnings.append("'daily_limit' has no effect, as no instrument has a 'mass' column")
     if not settings.limits:
-        return []
+        return warnings
     species = station.timeline.species(end - settings.window_days * HOURS_PER_DAY, end)
     if not species:
-        return []
+        return warnings
     known = [*(column.name for column in (*species, *site_columns(settings))), UNEXPLAINED]
     if library:
         known += [*source_names(library, station.decisions), *(each.id for each in library.sources)]
     sources = "no source" if library else "has no effect until a source has that name"
-    return [
+    return warnings + [
         f"the limit '{name}' names no measured species, and {sources}; {nearest(name, known)}"
         for name in settings.limits
         if name not in known

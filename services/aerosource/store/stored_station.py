@@ -30,9 +30,8 @@ class StoredStation:
     def __init__(self, store: Store, name: str, settings: StationSettings, inherited: str | None) -> None:
         self.name = name
         self.settings = settings
-        self.settings_digest = fingerprint(
-            settings.model_dump(exclude={"latitude", "longitude", "daily_limit"})
-        )
+        idle = {"latitude", "longitude"} | (set() if settings.daily_limit else {"daily_limit"})
+        self.settings_digest = fingerprint(settings.model_dump(exclude=idle))
         self.revisions_written = 0
         self._store = store
         self._session = uuid.uuid4().hex[:8]

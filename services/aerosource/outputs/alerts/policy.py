@@ -17,6 +17,7 @@ BACK_WITHIN = 4 * SECONDS_PER_HOUR  # this long after a silence, readings that h
 SUBJECT: dict[str, Subject] = {
     "source": "episode",
     "species": "episode",
+    "day": "episode",
     "fault": "instrument",
     "candidate": "inbox",
     "library": "inbox",

@@ -36,12 +36,13 @@ def annotation(name: str, measurement: str, tag: str, colour: str) -> Annotation
 def episode_table(everywhere: bool) -> table.Panel:
     description = (
         "Episodes that overlap the time range, newest first. An alert is sent as a message; a notice is "
-        "only recorded."
+        "only recorded. The peak of a day over the daily limit is its mean."
     )
     select = columns(
         **({"station": "Station"} if everywhere else {}),
         source="Source", severity="Severity", open="State", end="Seen until", peak="Peak",
         dose="Dose, µg/m³·h", looks_like="Looks like", evidence="Elevated species", wind="Wind from",
+        note="Day over the limit",
     )  # fmt: skip
     where = ALERTS if everywhere else chosen("station")
     panel = _table("Episodes" if everywhere else "Episode list", description, select, "episode", where)

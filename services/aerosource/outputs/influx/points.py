@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from aerosource.config import SUM_OF_SPECIES, StationSettings
-from aerosource.outputs.episode_wording import particulars, wind_of
+from aerosource.outputs.episode_wording import day_particulars, particulars, wind_of
 from aerosource.outputs.influx.protocol import Point, series
 from aerosource.station.decisions.advice import rejection
 from aerosource.station.library import UNEXPLAINED, Library
@@ -149,10 +149,11 @@ def episode_point(alert: Alert, settings: StationSettings) -> Point:
         )
     fields |= {
         "peak": peak.amount[0],
-        "dose": episode.dose,
+        "dose": math.nan if peak.day else episode.dose,
         "evidence": " ".join(peak.evidence),
         "looks_like": peak.looks_like,
         "wind": wind_of(episode),
+        "note": day_particulars(peak),
         "colour": source_colours([alert.name])[alert.name],
     }
     return Point(series("episode", station=alert.station, source=alert.name), time, fields)

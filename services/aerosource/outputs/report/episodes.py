@@ -82,7 +82,8 @@ class _Series:
         self._published, self.span = published, hours if episodes else range(0)
         settings, timeline = station.settings, station.timeline
         start, end = self.span.start, self.span.stop
-        limited = {each.name for each in episodes if each.episode.topic.kind == "species"}
+        self._mass_name = settings.mass_name
+        limited = {self._column_of(each) for each in episodes} - {None}
         measured = every_column(settings, timeline.species(start, end)) if limited else []
         self._wind = condition_columns(settings)[-2:]
         self._hours = timeline.hours(
@@ -95,7 +96,8 @@ class _Series:
         An episode that belongs to no source is drawn as `unexplained`.
         """
         bounds, name, published = np.full((len(hours), 3), np.nan), alert.name, self._published
-        if alert.episode.topic.kind == "species":
+        if column := self._column_of(alert):
+            name = column
             own = [each for each in self._hours.columns if each.name == name]
             bounds[:, 0] = np.fmax.reduce(
                 self._hours.of(own).values[self._rows(hours)], axis=1, initial=np.nan
@@ -107,6 +109,10 @@ class _Series:
                 inside, :, published.sources.index(name)
             ]
         return name, bounds
+
+    def _column_of(self, alert: Alert) -> str | None:
+        """The measured column that an episode is about, if it is no source's."""
+        return {"species": alert.name, "day": self._mass_name}.get(alert.episode.topic.kind)
 
     def wind(self, hours: range) -> Matrix:
         return self._hours.values[self._rows(hours), :2]
@@ -136,6 +142,9 @@ def _page(station: StationState, series: _Series, alert: Alert, events: Mapping[
         "Wind from": wind_of(episode),
         "Regional": f"also at {other_stations}" if others > 0 else "",
     }
+    if peak.day:
+        means = [f"{name} {mean:.1f}" for name, mean in peak.day.sources if mean is not None]
+        facts = {"Mean sources, µg/m³": ", ".join(means) or "unknown"}
     hours = series.around(alert, SHOWN_AROUND)
     name, bounds = series.of(alert, hours)
     civil = civil_times(np.array([*hours, episode.start, episode.until]), timezone)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from aerosource.outputs.tables.means import Averager, Choice, Mean
 from aerosource_models.apportionment.means import LEAST_CAPTURE
 from aerosource_models.figures import periods
 from aerosource_models.figures.colours import source_colours
+from aerosource_models.monitoring.daily_limit import Verdict, judge_day, least_exceedance
 
 EU_LIMITS = {"25": 25.0, "10": 45.0}  # µg/m³ of PM2.5 and PM10 in a day, from 2030: Directive (EU) 2024/2881
 _PM = re.compile(r"pm(25|10)(?:mass|conc|teom|fdms|bam|[uµμ]gm[3³])*")
@@ -44,10 +45,18 @@ class LimitDays:
         limit = limit or settings.daily_limit or eu_limit(name)
         if not limit:
             return None
-        masses = [(day, day.mass) for day in averager.days]
-        over = [day for day, mass in masses if mass > limit]
-        within = [day for day, mass in masses if mass <= limit]
-        return cls(limit, over, within, len(masses) - len(over) - len(within))
+        over, within = [], []
+        for day in averager.days:
+            mass = averager.published.named_mass[day.rows]
+            verdict = judge_day(mass, day.length, limit)
+            if verdict == Verdict.WITHIN:
+                within.append(day)
+            elif verdict == Verdict.OVER and np.isnan(day.mass):  # over by its few hours alone
+                measured = Choice(day.label, averager.published.hours[day.rows][~np.isnan(mass)])
+                over.append(replace(averager.sources(measured), numbers=day.numbers))
+            elif verdict == Verdict.OVER:
+                over.append(day)
+        return cls(limit, over, within, len(averager.days) - len(over) - len(within))
 
     def __str__(self) -> str:
         return f"{len(self.over)} of {len(self.over) + len(self.within)}"
@@ -66,6 +75,9 @@ def limit_sections(averager: Averager, days: LimitDays | None) -> list[Section]:
     is_eu_limit = days.limit == eu_limit(published.mass_name)
     limit = "the EU's daily limit, which applies from 2030" if is_eu_limit else "the limit"
     text = f"{days} days had a mean {name} over {limit}."
+    text += (
+        f" Means are rounded before they are judged, so a day counts from {least_exceedance(days.limit):g}."
+    )
     if days.unjudged:
         others = "1 other day is" if days.unjudged == 1 else f"{days.unjudged} other days are"
         text += f" {others} not counted, as {name} was measured in under {LEAST_CAPTURE:.0%} of the hours."

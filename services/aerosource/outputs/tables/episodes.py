@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from aerosource.config import StationSettings
-from aerosource.outputs.episode_wording import wind_of
+from aerosource.outputs.episode_wording import day_particulars, wind_of
 from aerosource.outputs.tables.regional_events import regional_events
 from aerosource.station.episodes.tracking import alert_of, replay
 from aerosource.station.state.episode import Alert
@@ -82,11 +82,13 @@ def _episode_row(alert: Alert, event: str) -> dict[str, object]:
         "peak_time": iso(start_of(episode.peak_hour)),
         "usual": np.nan if peak.usual is None else peak.usual,
         "limit": np.nan if peak.limit is None else peak.limit,
-        "dose": float(episode.dose),
+        "dose": np.nan if peak.day else float(episode.dose),
         "evidence": " ".join(peak.evidence),
         "looks_like": peak.looks_like,
         "wind": wind_of(episode),
         "event": event,
+        "verdict": peak.day.verdict.value if peak.day else "",
+        "note": day_particulars(peak),
     }
 
 

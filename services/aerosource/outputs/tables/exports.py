@@ -31,7 +31,7 @@ COLUMNS: dict[str, Sequence[str]] = {
         "contributions means": "station time end period source value lower upper capture inferred filled "
         "in_library covered state library category",
         "episodes": "station start end opened source peak severity lower upper peak_time usual limit dose "
-        "evidence looks_like wind kind id event",
+        "evidence looks_like wind kind id event verdict note",
         "faults": "station start end opened instrument fault severity note id",
         "backtest": "time route id title text",
         "scorecard": "station pattern method values r2 ioa mape coverage",

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from aerosource.station.episodes.air_signals import SourceHour, add_limits, source_limits
 from aerosource.station.episodes.fault_signals import InstrumentHealth
+from aerosource.station.episodes.limit_days import DailyLimit
 from aerosource.station.episodes.measured_air import MeasuredAir
 from aerosource.station.episodes.silence import Silence
 from aerosource.station.fingerprint import fingerprint
@@ -87,7 +88,8 @@ def detect_episodes(
 ) -> Detected:
     """Carry the `ongoing` episodes through these hours, and open new ones.
 
-    `results` include the hour before these. No hour's signals depend on a later hour's readings.
+    `results` include the hour before these, and the day before them if there is a daily limit.
+    No hour's signals depend on a later hour's readings.
     """
     settings, timeline, day = station.settings, station.timeline, midnight_before(hours.start)
     newest = next(
@@ -100,14 +102,16 @@ def detect_episodes(
     table = with_comparable_standards(station, newest, table, day)
     faults = Faults(settings, table, levels | reference_of(settings, newest), typical.couplings)
     plainly_false = [each for each in faults.findings if each.kind in ("unit jump", "stuck")]
+    checked = faults.removed(hindsight=False, findings=plainly_false)
     air = MeasuredAir(
-        settings,
-        rows_between(faults.removed(hindsight=False, findings=plainly_false), hours.start, hours.stop),
-        reference_of(settings, newest) | levels,
+        settings, rows_between(checked, hours.start, hours.stop), reference_of(settings, newest) | levels
     )
     read, readings = range(start, hours.stop), timeline.between(start, hours.stop)
     health = InstrumentHealth(settings, read, readings, faults)
     silence = Silence(settings, timeline, read, readings)
+    daily_limit = (
+        DailyLimit(station, hours, checked, results) if settings.daily_limit and settings.mass else None
+    )
     detected, episodes = Detected(), dict(ongoing)
     for hour in hours:
         row = hour - hours.start
@@ -124,10 +128,13 @@ def detect_episodes(
         others = {name: limit for name, limit in settings.limits.items() if name not in taken}
         add_limits(hour_signals, air, row, others, health.unfinished(hour))
         silence.add(hour_signals, hour)
+        if daily_limit:
+            daily_limit.add(hour_signals, hour, episodes, health.unfinished(hour))
         health.add(hour_signals, hour, episodes.values())
-        detected.episodes += follow(episodes, hour, hour_signals)
+        closed = follow(episodes, hour, hour_signals)
+        detected.episodes += closed
         detected.raised += [
-            each for each in episodes.values() if each.severity == "alert" and each.opened == hour
+            each for each in (*episodes.values(), *closed) if each.severity == "alert" and each.opened == hour
         ]
     detected.episodes += episodes.values()
     return detected

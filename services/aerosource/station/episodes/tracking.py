@@ -7,6 +7,7 @@ recomputes only the days that it changes, and a live hour continues from the one
 from collections.abc import Callable, Iterator, Mapping
 
 from aerosource.station.episodes.detection import DayBaseline, Detected, detect_episodes
+from aerosource.station.episodes.limit_days import DAY_BEFORE
 from aerosource.station.fingerprint import fingerprint
 from aerosource.station.state.baseline import BASELINE_HOURS, UPDATE_DAYS
 from aerosource.station.state.episode import QUIET_HOURS, Alert, DayEpisodes, Episode, Topic
@@ -18,15 +19,20 @@ from aerosource.station.state.swaps import swap_dismissals, swaps_of
 from aerosource.times import (
     ALL_TIME,
     HOURS_PER_DAY,
+    SECONDS_PER_DAY,
     SECONDS_PER_HOUR,
     Hour,
     Seconds,
     midnight_before,
     start_of,
 )
+from aerosource_models.monitoring.daily_limit import Verdict
 from aerosource_models.parallel import single_threaded_blas
 
 LIVE = 6 * SECONDS_PER_HOUR  # for this long after its end, an hour can raise an alert
+DAY_LIVE = (
+    SECONDS_PER_DAY  # likewise for a day over the daily limit, whose readings may come the next morning
+)
 APPROXIMATE = "-rough"  # a suffix to the inputs of a day whose baseline was approximate
 RECENT = 2 * HOURS_PER_DAY  # h that are tracked before older ones
 
@@ -101,6 +107,7 @@ class _Day:
         self, station: StationState, hours: range, ongoing: Mapping[Topic, Episode], baseline: DayBaseline
     ) -> None:
         self._station, self._hours, self._ongoing, self._baseline = station, hours, ongoing, baseline
+        self._reach = DAY_BEFORE if station.settings.daily_limit else 1  # h of earlier results that count
         digests = [each.digest for each in ongoing.values()]
         self._shared = fingerprint(station.progress.episode_limits, baseline.inputs, digests)
 
@@ -113,9 +120,9 @@ class _Day:
             return DayEpisodes(old.inputs, old.episodes, newest)
         stops = reversed(hours[1:]) if old.newest else ()
         start = next((stop for stop in stops if self._inputs(stop) == held), hours.start)
-        results = station.results(start - 1, hours.stop)
+        results = station.results(start - self._reach, hours.stop)
         if start > hours.start and not self._keeps_its_library(results, start):
-            start, results = hours.start, station.results(hours.start - 1, hours.stop)
+            start, results = hours.start, station.results(hours.start - self._reach, hours.stop)
         closed = [each for each in old.episodes if each.closed and start > hours.start]
         ongoing = old.ongoing if start > hours.start else self._ongoing
         with single_threaded_blas():
@@ -127,7 +134,8 @@ class _Day:
     def _keeps_its_library(self, results: Mapping[Hour, Revision], start: Hour) -> bool:
         """A day's faults are judged by the library of its last result."""
         if start - 1 in results:
-            return len({each.library for each in results.values()}) == 1 and start in results
+            libraries = {each.library for hour, each in results.items() if hour >= start - 1}
+            return len(libraries) == 1 and start in results
         return not any(map(self._station.latest_revisions[PMF].get, self._hours))
 
     def _inputs(self, stop: Hour) -> str:
@@ -144,7 +152,10 @@ class _Day:
             *missed_samples(self._station.settings, timeline, range(start, stop)),
             *(entry.number for entry in swaps_of(self._station) if entry.start < start_of(stop)),
             *(each for each in swap_dismissals(self._station.decisions) if each.applies.covers(start)),
-            [latest and latest.content for latest in map(latest_revisions.get, range(start - 1, stop))],
+            [
+                latest and latest.content
+                for latest in map(latest_revisions.get, range(start - self._reach, stop))
+            ],
         )
 
 
@@ -153,17 +164,26 @@ def _raise_alerts(station: StationState, day: Hour, new: DayEpisodes, old: DayEp
         return episode.severity == "alert" and not episode.start_unknown
 
     alerting = {each.topic for each in new.episodes if is_alerting(each)}
-    for episode in (
-        each
-        for each in new.episodes
-        if is_alerting(each) and each.opened >= day and is_live(each.opened, now)
-    ):
+    for episode in (each for each in new.episodes if is_alerting(each) and _is_news(each, day, now)):
         raised = [alert.episode for alert in station.episode_cache.alerts_since(episode.start - LOOKBACK)]
-        if not any(
-            _repeats(episode, each, gone=each.opened >= day and each.topic not in alerting)
-            for each in [*filter(is_alerting, old.episodes), *raised]
-        ):
+        if episode.topic.kind == "day":  # the next day follows it without a gap, and has an alert of its own
+            repeated = episode.key in {each.key for each in raised}
+        else:
+            repeated = any(
+                _repeats(episode, each, gone=each.opened >= day and each.topic not in alerting)
+                for each in [*filter(is_alerting, old.episodes), *raised]
+                if each.topic.kind != "day"
+            )
+        if not repeated:
             station.episode_cache.raise_alert(alert_of(station, episode))
+
+
+def _is_news(episode: Episode, day: Hour, now: Seconds) -> bool:
+    """Whether an episode of this UTC day is recent enough for an alert."""
+    if episode.peak.day:
+        stands = episode.peak.day.verdict in (Verdict.OVER, Verdict.ON_COURSE)
+        return stands and now - start_of(episode.until) < DAY_LIVE
+    return episode.opened >= day and is_live(episode.opened, now)
 
 
 def _repeats(episode: Episode, earlier: Episode, gone: bool) -> bool:

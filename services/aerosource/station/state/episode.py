@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 
 from aerosource.station.fingerprint import fingerprint
 from aerosource.times import HOURS_PER_DAY, Hour
+from aerosource_models.monitoring.daily_limit import Verdict
 from aerosource_models.wind import heading
 
 QUIET_HOURS = 6  # quiet hours after which an episode closes
@@ -16,9 +17,9 @@ FAULT_QUIET_HOURS = 12  # likewise for a fault
 LONGEST_UNOBSERVED = HOURS_PER_DAY  # h without a measured value after which either closes
 SILENT = "silent"
 
-# A `source` by its id, a `species` in a plume or over its limit, an instrument's `fault`, a `candidate`, or
-# advice on the `library`.
-Kind = Literal["source", "species", "fault", "candidate", "library"]
+# A `source` by its id, a `species` in a plume or over its limit, a `day` over the daily limit, an
+# instrument's `fault`, a `candidate`, or advice on the `library`.
+Kind = Literal["source", "species", "day", "fault", "candidate", "library"]
 Severity = Literal["notice", "alert"]
 Amount = tuple[float, float | None, float | None]  # value, lower, upper
 
@@ -37,12 +38,25 @@ class Strength(IntEnum):
     ALERT = 3
 
 
+class DaySoFar(NamedTuple):
+    """How a civil day of `length` hours stands against the daily limit, by its `measured` hours.
+
+    `sources` are names and means in µg/m³, the largest first. A source with too few hours has None.
+    """
+
+    verdict: Verdict
+    measured: int
+    length: int
+    sources: tuple[tuple[str, float | None], ...]
+
+
 @dataclass(frozen=True)
 class Detail:
     """What one hour shows.
 
     `usual` is the stored key for the baseline. `limit` is the operator's limit, if it was exceeded.
     `evidence` names the elevated species, `looks_like` the type of event, and `note` describes a fault.
+    With a `day`, the amount is that day's mean so far, and the limit is always given.
     """
 
     amount: Amount | None = None
@@ -52,19 +66,21 @@ class Detail:
     looks_like: str = ""
     note: str = ""
     library: str | None = None
+    day: DaySoFar | None = None
 
 
 class Signal(NamedTuple):
     """One hour's evidence for a topic.
 
     `since` is the hour in which it began, if that was earlier. It takes `strikes` hours of alert strength to
-    raise an alert.
+    raise an alert. The `last` signal closes its episode at once.
     """
 
     strength: Strength
     detail: Detail
     since: Hour | None = None
     strikes: int = 1
+    last: bool = False
 
 
 @dataclass
@@ -85,7 +101,7 @@ class Episode:
     """A period of elevated levels, or an instrument's fault, from the hour `start` up to `until`.
 
     `noticed` is the hour that opened it, and `opened` the one that gave it its severity. `peak` is from its
-    highest hour, or a fault's latest.
+    highest hour, or the latest of a fault or a day.
     """
 
     topic: Topic
@@ -113,7 +129,7 @@ class Episode:
 
     @property
     def of_air(self) -> bool:
-        return self.topic.kind in ("source", "species")
+        return self.topic.kind in ("source", "species", "day")
 
     @property
     def wind(self) -> float:
@@ -136,6 +152,7 @@ def rounded(value: float) -> float:
 
 def follow(episodes: dict[Topic, Episode], hour: Hour, hour_signals: HourSignals) -> list[Episode]:
     """Bring the open episodes up to this hour, and return those that it closes."""
+    closed = []
     for topic, signal in hour_signals.signals.items():
         if topic not in episodes and signal.strength >= Strength.NOTICE:
             start = hour if signal.since is None else signal.since
@@ -145,7 +162,8 @@ def follow(episodes: dict[Topic, Episode], hour: Hour, hour_signals: HourSignals
             )
         if topic in episodes:
             episodes[topic] = _updated(episodes[topic], hour, signal, hour_signals.wind)
-    closed = []
+            if signal.last:
+                closed.append(replace(episodes.pop(topic), closed=True))
     for topic in [each for each in episodes if each not in hour_signals.signals]:
         gap = _closing_gap(topic)
         quiet = episodes[topic].quiet + (gap / LONGEST_UNOBSERVED if topic in hour_signals.unobserved else 1)
@@ -158,7 +176,7 @@ def follow(episodes: dict[Topic, Episode], hour: Hour, hour_signals: HourSignals
 def _closing_gap(topic: Topic) -> int:
     """The number of quiet hours after which an episode closes."""
     if topic.kind != "fault":
-        return QUIET_HOURS
+        return 1 if topic.kind == "day" else QUIET_HOURS
     return 1 if topic.subject == SILENT else FAULT_QUIET_HOURS
 
 
@@ -173,7 +191,7 @@ def _updated(episode: Episode, hour: Hour, signal: Signal, wind: complex) -> Epi
         and episode.strikes >= signal.strikes
     ):
         episode = replace(episode, severity="alert", opened=hour)
-    if not (detail.amount and peak.amount):
+    if detail.day or not (detail.amount and peak.amount):
         return replace(episode, peak=detail, peak_hour=hour)
     best = detail if detail.amount[0] > peak.amount[0] else peak
     excess = max(detail.amount[0] - (detail.usual or 0), 0)

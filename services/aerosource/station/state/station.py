@@ -112,6 +112,8 @@ class StationState:
         self.progress.indexing, self.progress.settings = indexing, self.settings_digest
         limits = sorted(self.settings.limits.items())
         turnarounds = sorted((name, each.turnaround_days) for name, each in self.settings.instruments.items())
+        if self.settings.daily_limit:
+            limits.append(("", self.settings.daily_limit))
         episode_limits = fingerprint(
             EPISODE_METHOD,
             self.settings_digest,
