@@ -17,7 +17,7 @@ from aerosource.outputs.tables.staleness import work_due
 from aerosource.readers.ingest.scan import scan_station
 from aerosource.station.readings.log import log_warnings
 from aerosource.station.state.records import Refit
-from aerosource.station.status import bayesian_news, inbox_news, library_status, window_refits
+from aerosource.station.status import bayesian_news, inbox_news, library_status, sampling_news, window_refits
 from aerosource.times import ALL_TIME, start_of
 
 
@@ -30,8 +30,9 @@ class Status(Readable):
     station
         Its name.
     instruments
-        A row for each `instrument`: its usable `readings`, the share of the record that they `capture`, the
-        times of its `first` and `last`, the number `rejected`, and their commonest `reasons`.
+        A row for each `instrument`: its usable `readings`, the share of its due time that they `capture`, the
+        times of its `first` and `last`, the number `rejected`, their commonest `reasons`, and a sampler's
+        newest `schedule`, such as "24 h every 3 days".
     unread_readings
         How many readings are in the files and not yet in the store.
     library
@@ -46,11 +47,11 @@ class Status(Readable):
     hours, consolidated_hours
         How many hours have results, and how many of those are consolidated.
     newest_hour
-        The start of the newest hour with results, or None.
+        The start of the newest hour with results, or None. At a filter station, the newest sample's last.
     contributions
         That hour's rows of the contributions table, in µg/m³.
     notes
-        The outcome of the newest Bayesian refit, and new sources that are offered.
+        The outcome of the newest Bayesian refit, new sources that are offered, and filters still to come.
     warnings
         What is wrong with the files, the library or the log, and whether the results are stale.
     """
@@ -88,13 +89,15 @@ def station_status(connection: Connection, name: str) -> Status:
         warnings += work_due(connection.store(), snapshot, station, ALL_TIME)
         library = found.library
         notes = [bayesian_news(station), inbox_news(station, library)] if library else []
+        notes.append(sampling_news(station, now))
         open_episodes = [
             (timestamp_of(start_of(each.episode.start)), each.episode.severity, sentence(each, settings))
             for each in episodes_of(snapshot, settings)
             if not each.episode.closed
         ]
         revisions = snapshot.revisions()
-        last = range(revisions[-1].hour, revisions[-1].hour + 1) if revisions else range(0)
+        newest = min(revisions[-1].hour + 1, station.timeline.index.known_until) if revisions else 0
+        last = range(newest - 1, newest) if revisions else range(0)
         return Status(
             station=name,
             instruments=instruments,

@@ -26,10 +26,11 @@ from aerosource.station.library import UNEXPLAINED, Library
 from aerosource.station.library_calendar import ALWAYS, date_of, times_of
 from aerosource.station.state.drafts import DRAFT_SAMPLES, DraftPlan
 from aerosource.station.state.libraries_in_use import first_day_in, libraries_in_use
+from aerosource.station.state.missed_samples import LONGEST_WAIT
 from aerosource.station.state.records import Refit, calendar_in, source_names
 from aerosource.station.state.station import StationState
 from aerosource.station.state.swaps import swap_text
-from aerosource.times import ALL_TIME, HOURS_PER_DAY, Hour, Seconds, iso, midnight_before, start_of
+from aerosource.times import ALL_TIME, HOURS_PER_DAY, Hour, Seconds, hour_of, iso, midnight_before, start_of
 from aerosource_models.library.recalibration import ONLY_NOISE
 from aerosource_models.pmf.screening import TOO_FEW_SPECIES
 
@@ -124,6 +125,19 @@ def bayesian_news(station: StationState) -> str:
         f"{subject} converged ({refit.sampling.convergence}), and proposes the library "
         f"{refit.sampling.proposal} in place of {refit.library}"
     )
+
+
+def sampling_news(station: StationState, now: Seconds) -> str:
+    """At a filter station, how fresh the results are. Those of an archive wait for nothing."""
+    index = station.timeline.index
+    if not index.is_scheduled(midnight_before(index.span.stop - 1)):
+        return ""
+    newest, period = index.schedule().samples[-1], index.schedule().periods[-1]
+    news = f"each sample is fitted once, with no refits; the newest began at {iso(start_of(newest.start))}"
+    awaited = (hour_of(now) - newest.stop) // period
+    if awaited > 0 and hour_of(now) - newest.stop < LONGEST_WAIT:
+        news += f", and the results of {awaited} more may be at the laboratory"
+    return news
 
 
 def inbox_news(station: StationState, library: Library) -> str:

@@ -40,14 +40,14 @@ class StationCheck(Readable):
         What needs a change to a file or to the settings. The check has passed if there is none.
     instruments
         A row for each ``instrument``: the number of its ``samples``, and how many of them are ``used``,
-        ``empty`` and ``rejected``; the ``start`` of the first and the ``end`` of the last; and ``coverage``,
-        the share of that time which the used samples cover.
+        ``empty`` and ``rejected``; the ``start`` of the first and the ``end`` of the last; ``coverage``,
+        the share of the time due in between which the used samples cover; and a sampler's ``schedule``.
     reasons
         Why samples are flagged: ``instrument``, ``flag``, ``reason`` and the number of ``samples``. Each
         instrument's most frequent reason is first.
     species
         A row for each ``instrument`` and ``species``, over the station's last year: ``coverage``, the share
-        of the hours with a value; ``below_limit``, the share of those below the detection limit; ``median``
+        of the due hours with a value; ``below_limit``, the share of those below the detection limit; ``median``
         and ``detection_limit`` in µg/m³; ``signal_to_noise``; and the ``grade`` (strong, weak or bad).
     reprocessed
         A row for each ``instrument`` and reprocessed ``file``: the ``start`` and ``end`` of its range; how
@@ -115,7 +115,7 @@ def _with_tables(check: StationCheck, files: StationFiles, now: Seconds) -> Stat
     station.receive(reading for own in files.readings.values() for reading in own.values())
     instruments, reasons = tables.sample_tables(station)
     hours = tables.newest_hours(station, HOURS_CHECKED)
-    species, notes = tables.graded_species(settings, hours)
+    species, notes = tables.graded_species(station, hours)
     if hours is not None:
         warnings += [*notes, *suspicions(settings, hours)]
     warnings += reprocessing_suspicions(settings, files.readings)

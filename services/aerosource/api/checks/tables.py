@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from aerosource.config import StationSettings
 from aerosource.station.covariates import site_columns
 from aerosource.station.jobs.pmf import species_table
 from aerosource.station.readings.bundles import samples_in
 from aerosource.station.readings.hours import Hours
 from aerosource.station.readings.samples import SampleArrays
 from aerosource.station.state.station import StationState
-from aerosource.times import datetime_of
+from aerosource.times import SECONDS_PER_HOUR, datetime_of, hour_from, hour_of
 from aerosource_models.pmf.screening import grade_table
 
 TIME = "datetime64[s, UTC]"
@@ -27,6 +26,7 @@ _INSTRUMENTS = {
     "coverage": float,
     "start": TIME,
     "end": TIME,
+    "schedule": str,
 }
 _REASONS = {"instrument": str, "flag": str, "reason": str, "samples": int}
 _SPECIES = {
@@ -65,10 +65,13 @@ def sample_tables(station: StationState) -> tuple[pd.DataFrame, pd.DataFrame]:
         counts = (name, flags.total(), used, flags.total() - used - rejected, rejected)
         if times:
             start, end = min(times), max(times)
-            coverage = min(seconds_sampled / (end - start), 1)
-            instruments.append([*counts, coverage, datetime_of(start), datetime_of(end)])
+            hours = range(hour_of(start), hour_from(end))
+            due = station.timeline.hours_due(name, hours, seconds_sampled / SECONDS_PER_HOUR) / len(hours)
+            coverage = min(seconds_sampled / (due * (end - start)), 1)
+            schedule = str(station.timeline.schedule_of(name) or "")
+            instruments.append([*counts, coverage, datetime_of(start), datetime_of(end), schedule])
         else:
-            instruments.append([*counts, np.nan, None, None])
+            instruments.append([*counts, np.nan, None, None, ""])
         reasons += [(name, flag, reason, count) for (flag, reason), count in flags.most_common() if reason]
     return table_of(instruments, _INSTRUMENTS), table_of(reasons, _REASONS)
 
@@ -82,17 +85,19 @@ def newest_hours(station: StationState, count: int) -> Hours | None:
     return timeline.hours(start, end, [*species, *site_columns(station.settings)]) if species else None
 
 
-def graded_species(settings: StationSettings, hours: Hours | None) -> tuple[pd.DataFrame, list[str]]:
+def graded_species(station: StationState, hours: Hours | None) -> tuple[pd.DataFrame, list[str]]:
     """The table of species, and the warnings that grading them gave."""
     if hours is None:
         return table_of([], _SPECIES), []
+    settings = station.settings
+    due = station.timeline.index.due(hours.numbers).sum()
     grades, site = grade_table(species_table(settings, hours)), site_columns(settings)
     present = (~np.isnan(hours.values)).sum(axis=0)
     rows = [
         (
             column.instrument,
             column.name,
-            present[j] / len(hours.values),
+            min(present[j] / due, 1),
             hours.below_limit[:, j].sum() / present[j],
             np.nanmedian(hours.values[:, j]),
             grades.limits[j],

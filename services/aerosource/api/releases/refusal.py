@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from aerosource import clock
 from aerosource.api.connection import Connection
 from aerosource.api.periods import Span
@@ -33,7 +35,8 @@ def caveats_of(
     model: str,
 ) -> Iterator[str]:
     """Why a station's results in this period may yet change."""
-    yield from staleness(connection.store(), snapshot, snapshot.station(settings), span.hours, model)
+    station = snapshot.station(settings)
+    yield from staleness(connection.store(), snapshot, station, span.hours, model)
     # A station whose readings came through Kafka has its files on another machine.
     if known := snapshot.files():
         reach = settings.window_days * SECONDS_PER_DAY
@@ -42,8 +45,11 @@ def caveats_of(
             yield f"{unread:,} readings in the files are not in the store yet; 'aerosource run' reads them"
     if provisional := sum(each.state != "consolidated" for each in published.revisions):
         yield f"{provisional:,} of its {len(published.revisions):,} hours are still provisional"
-    elif missing := span.hours.stop - published.span.stop:
-        yield f"the last {missing:,} hours of the period have no result"
+        return
+    # No result is lacking between two scheduled samples.
+    after = np.arange(min(published.span.stop, station.timeline.index.known_until), span.hours.stop)
+    if published.due(after).any():
+        yield f"the last {len(after):,} hours of the period have no result"
 
 
 def refuse_unless_ready(name: str, has_results: bool, caveats: Sequence[str], force: bool) -> None:

@@ -81,7 +81,8 @@ def _reprocessed(table: pd.DataFrame) -> TextTable:
 def _instruments(table: pd.DataFrame) -> TextTable:
     rows = []
     for _, row in table.iterrows():
-        span = [f"{row['coverage']:.0%}", *_times(row)] if row["samples"] else ["–", "–", "–"]
+        of_schedule = f" of {row['schedule']}" if row["schedule"] else ""
+        span = [f"{row['coverage']:.0%}{of_schedule}", *_times(row)] if row["samples"] else ["–", "–", "–"]
         rows.append([row["instrument"], *_counts(row, "samples", "used", "empty", "rejected"), *span])
     return TextTable(["Instrument", "Samples", "Used", "Empty", "Rejected", "Coverage", "From", "To"], rows)
 

@@ -23,20 +23,26 @@ class _Tally:
 
 
 def coverage_table(station: StationState, hours: range) -> pd.DataFrame:
-    """A row for each instrument, of its corrected readings that touch these hours."""
+    """A row for each instrument, of its corrected readings that touch these hours.
+
+    The capture of a sampler is counted against its schedule.
+    """
+    timeline, tallies = station.timeline, _tally(station, hours)
+    due = {name: timeline.hours_due(name, hours, each.sampled_hours) for name, each in tallies.items()}
     rows = [
         {
             "instrument": name,
             "readings": each.usable,
-            "capture": min(each.sampled_hours / max(len(hours), 1), 1),
+            "capture": min(each.sampled_hours / max(due[name], 1), 1),
             "first": None if each.first is None else datetime_of(each.first),
             "last": None if each.last is None else datetime_of(each.last),
             "rejected": each.rejected.total(),
             "reasons": "; ".join(
                 f"{n:,} × {reason}" for reason, n in each.rejected.most_common(REASONS_SHOWN)
             ),
+            "schedule": str(timeline.schedule_of(name) or ""),
         }
-        for name, each in _tally(station, hours).items()
+        for name, each in tallies.items()
     ]
     return pd.DataFrame(rows).astype(dict.fromkeys(["first", "last"], "datetime64[us, UTC]"))
 
@@ -46,7 +52,7 @@ def coverage_text(coverage: pd.DataFrame) -> TextTable:
         [
             row["instrument"],
             f"{row['readings']:,}",
-            f"{row['capture']:.0%}",
+            f"{row['capture']:.0%}" + (f" of {row['schedule']}" if row["schedule"] else ""),
             time_text(row["first"]),
             time_text(row["last"]),
             row["reasons"] or "none",

@@ -154,6 +154,12 @@ class DayIndex:
         days = range(bisect_left(self._occupied, since), bisect_right(self._occupied, day))
         return all(each.chemistry == each.scheduled for each in (self[self._occupied[i]] for i in days))
 
+    @property
+    def known_until(self) -> Hour:
+        """The end of the record or, if the chemistry is scheduled, of its newest sample."""
+        stop = self.span.stop
+        return self.schedule().samples[-1].stop if self.is_scheduled(midnight_before(stop - 1)) else stop
+
     def due(self, hours: Indices) -> Mask:
         """In which of these hours chemistry was due: in all, except between scheduled samples."""
         if not self.schedule().samples:

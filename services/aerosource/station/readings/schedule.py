@@ -75,7 +75,9 @@ class Schedule:
         return np.asarray((into < length) & (turn <= missed[last]) | (turn > 0) & (hours < stops[last]))
 
     def __str__(self) -> str:
-        """The newest schedule, such as "24 h every 3 days"."""
+        """The newest schedule, such as "24 h every 3 days". It is empty if there is no sample."""
+        if not self.samples:
+            return ""
         days, hours = divmod(self.periods[-1], HOURS_PER_DAY)
         every = f"{self.periods[-1]} h" if hours else "day" if days == 1 else f"{days} days"
         return f"{min(self.samples[-1].stop - self.samples[-1].start, HOURS_PER_DAY)} h every {every}"

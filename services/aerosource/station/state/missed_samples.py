@@ -29,12 +29,8 @@ class MissedSamples(NamedTuple):
 
 
 def samplers(settings: StationSettings, timeline: Timeline) -> list[str]:
-    """The instruments that have a schedule. One long sample does not make one."""
-    return [
-        name
-        for name, each in sorted(settings.instruments.items())
-        if each.schedule or len(timeline.index.schedule(name).samples) > 1
-    ]
+    """The instruments that have a schedule."""
+    return [name for name in sorted(settings.instruments) if timeline.schedule_of(name)]
 
 
 def missed_samples(settings: StationSettings, timeline: Timeline, hours: range) -> Iterator[MissedSamples]:

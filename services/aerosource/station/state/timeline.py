@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from aerosource.config import StationSettings
 from aerosource.station.fingerprint import fingerprint
 from aerosource.station.readings.corrections import Corrected, Corrections
@@ -11,7 +13,7 @@ from aerosource.station.readings.day_index import Day, DayIndex
 from aerosource.station.readings.hours import Column, Hours, average
 from aerosource.station.readings.log import LogEntry
 from aerosource.station.readings.reading import FURTHEST_AHEAD, LONGEST_SAMPLE, Reading
-from aerosource.station.readings.schedule import SHORTEST_FILTER, Sample
+from aerosource.station.readings.schedule import SHORTEST_FILTER, Sample, Schedule
 from aerosource.station.state.archive import OpenArchive
 from aerosource.station.state.stated_readings import StatedReadings, runs
 from aerosource.times import (
@@ -119,6 +121,27 @@ class Timeline:
         """Whether a reading is taken on a schedule, and not by an instrument that runs all the time."""
         is_long = reading.end - reading.start >= SHORTEST_FILTER * SECONDS_PER_HOUR
         return is_long or bool(self._settings.instruments[reading.instrument].schedule)
+
+    def schedule_of(self, instrument: str) -> Schedule | None:
+        """An instrument's schedule, if it has one. One long sample does not make one."""
+        schedule = self.index.schedule(instrument)
+        return (
+            schedule if self._settings.instruments[instrument].schedule or len(schedule.samples) > 1 else None
+        )
+
+    def hours_due(self, instrument: str, hours: range, sampled: float) -> int:
+        """In how many of these hours an instrument was to sample, given that it `sampled` for so many.
+
+        It was all of them, unless most of that time is in scheduled samples.
+        """
+        schedule = self.schedule_of(instrument)
+        own = schedule.samples if schedule else ()
+        scheduled = sum(
+            each.stop - each.start for each in own if each.stop > hours.start and each.start < hours.stop
+        )
+        if not (schedule and own) or scheduled < sampled / 2:
+            return len(hours)
+        return int(schedule.due(np.arange(hours.start, hours.stop)).sum())
 
     def _as_sample(self, reading: Reading) -> Sample | None:
         """A row without any value is no sample, as a file may have a row for every day."""
