@@ -36,7 +36,7 @@ def test_the_tables_hold_numbers_and_times_and_no_store_is_made(tmp_path, capsys
     check = checked(tmp_path)
     assert (check.errors, check.files_found) == ((), {"i": 1})
     assert check.instruments.to_numpy().tolist() == [
-        ["i", 6, 4, 1, 1, 0.5, START, START + pd.Timedelta(hours=8)]
+        ["i", 6, 4, 1, 1, 0.5, START, START + pd.Timedelta(hours=8), ""]
     ]
     assert str(check.instruments["start"].dt.tz) == "UTC"
     assert check.reasons.to_numpy().tolist() == [["i", "rejected", "routine: Status cal", 1]]

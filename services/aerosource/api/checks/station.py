@@ -47,7 +47,7 @@ class StationCheck(Readable):
         instrument's most frequent reason is first.
     species
         A row for each ``instrument`` and ``species``, over the station's last year: ``coverage``, the share
-        of the due hours with a value; ``below_limit``, the share of those below the detection limit; ``median``
+        of the due hours with a value; ``below_limit``, the share of those below the limit; ``median``
         and ``detection_limit`` in µg/m³; ``signal_to_noise``; and the ``grade`` (strong, weak or bad).
     reprocessed
         A row for each ``instrument`` and reprocessed ``file``: the ``start`` and ``end`` of its range; how

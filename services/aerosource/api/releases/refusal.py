@@ -47,7 +47,8 @@ def caveats_of(
         yield f"{provisional:,} of its {len(published.revisions):,} hours are still provisional"
         return
     # No result is lacking between two scheduled samples.
-    after = np.arange(min(published.span.stop, station.timeline.index.known_until), span.hours.stop)
+    known_until = min(published.span.stop, station.timeline.index.known_until)
+    after = np.arange(max(known_until, span.hours.start), span.hours.stop)
     if published.due(after).any():
         yield f"the last {len(after):,} hours of the period have no result"
 

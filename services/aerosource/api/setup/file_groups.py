@@ -100,8 +100,8 @@ def _series(paths: Sequence[Path]) -> Iterator[list[Path]]:
     """
     numbered: dict[str, dict[str, list[Path]]] = defaultdict(lambda: defaultdict(list))
     for path in paths:
-        undated = _undated(str(path))
-        numbered[_unnumbered(undated)][undated].append(path)
+        name = undated(str(path))
+        numbered[_unnumbered(name)][name].append(path)
     for alike in numbered.values():
         yield from [sorted(chain(*alike.values()))] if len(alike) > MOST_PATTERNS else alike.values()
 
@@ -143,7 +143,7 @@ def _unnumbered(path: str) -> str:
     return re.sub(r"[\d*]+", "*", path)
 
 
-def _undated(path: str) -> str:
+def undated(path: str) -> str:
     return _DATE.sub(lambda date: "/".join("*" * (date[0].count("/") + 1)), path)
 
 
@@ -156,9 +156,9 @@ def patterns_for(paths: Sequence[Path], folder: Path) -> tuple[list[str], list[s
     base = root.relative_to(folder) if root.is_relative_to(folder) else root
     prefix = "" if base == Path() else f"{glob.escape(base.as_posix()).rstrip('/')}/"
     names = [glob.escape(path.relative_to(root).as_posix()) for path in paths]
-    general = _distinct(prefix + _undated(name) for name in names)
+    general = _distinct(prefix + undated(name) for name in names)
     if len(general) > MOST_PATTERNS:
-        general = _distinct(prefix + _unnumbered(_undated(name)) for name in names)
+        general = _distinct(prefix + _unnumbered(undated(name)) for name in names)
     if {folder / path for path in list_files(folder, general)[0]} == set(paths):
         return general, []
     return [prefix + name for name in names], general

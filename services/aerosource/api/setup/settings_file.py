@@ -15,6 +15,7 @@ from pydantic import ValidationError
 from aerosource.api.connection import PathLike
 from aerosource.api.setup.file_groups import FileGroup, group_files
 from aerosource.api.setup.settings_draft import SectionDraft, SettingsKey, drafts_of
+from aerosource.api.setup.sites import sites_of
 from aerosource.clock import now
 from aerosource.config import DateOrder, InstrumentSettings, StationSettings, explain_invalid, zone
 from aerosource.config.values import LONGEST_NAME
@@ -24,6 +25,10 @@ from aerosource.readers.ingest.assembly import assemble
 from aerosource.readers.source import Source
 
 KEYS_ASKED = ("clock", "date_order", "stamp", "unit", "interval", "time_column")
+HEADING = (
+    "# Written by 'aerosource init'. Confirm each line marked ASSUMED.\n"
+    "# All keys are explained in docs/reference/settings.md and instruments.md.\n"
+)
 COMMENT_WIDTH = 108  # characters
 
 
@@ -80,7 +85,7 @@ class SettingsWritten:
     path
         The settings file, to be passed to `open_network`.
     station
-        The name of its one station.
+        The name of its first station, which `instruments` and `assumed` describe.
     instruments
         The instruments that were found.
     assumed
@@ -89,6 +94,8 @@ class SettingsWritten:
         The sample files that could not be read.
     warnings
         Why each of those was left out.
+    other_stations
+        If the files are of several sites, the names of the others.
     """
 
     path: Path
@@ -97,6 +104,7 @@ class SettingsWritten:
     assumed: tuple[Assumption, ...]
     left_out: tuple[Path, ...]
     warnings: tuple[str, ...]
+    other_stations: tuple[str, ...] = ()
 
 
 Ask = Callable[[Assumption, str], str | None]
@@ -117,7 +125,8 @@ def init(
     """Write the settings of one station, from samples of its instruments' files.
 
     The files are sorted into instruments, and each one's format, columns and unit are recognised.
-    What the files do not state is assumed, and listed in the result.
+    What the files do not state is assumed, and listed in the result. Tables that have other
+    values for the same columns and times are of different sites. Each gets a station, named after its files.
 
     Parameters
     ----------
@@ -162,17 +171,23 @@ def init(
     given = {key: value for key, value in (("date_order", date_order), ("encoding", encoding)) if value}
     groups, left_out = group_files(paths, given)
 
-    drafts = _instrument_drafts(groups, _absolute(out).parent, clock)
-    station_keys = _station_keys(groups, timezone, clock)
-    if ask:
+    sites = {name: group_files(own, given)[0] for name, own in sites_of(groups).items()} or {station: groups}
+    stations = {
+        name: (_station_keys(own, timezone, clock), _instrument_drafts(own, _absolute(out).parent, clock))
+        for name, own in sites.items()
+    }
+    station, *others = stations
+    station_keys, drafts = stations[station]
+    if ask and not others:
         for draft in drafts:
             for key in KEYS_ASKED:
                 _confirm(ask, draft.name, draft.entries, key)
         _confirm(ask, None, station_keys, "timezone")
 
-    _read_samples(out, station_keys, drafts)
+    for keys, own in stations.values():
+        _read_samples(out, keys, own)
     with replacing(out) as file:
-        file.write(_document(station, station_keys, drafts))
+        file.write(HEADING + "".join(_station_text(name, *each) for name, each in stations.items()))
     assumed = _assumptions(None, station_keys)
     for draft in drafts:
         assumed += _assumptions(draft.name, draft.entries)
@@ -183,6 +198,7 @@ def init(
         assumed=tuple(assumed),
         left_out=tuple(left_out),
         warnings=tuple(f"left out: {reason}" for reason in left_out.values()),
+        other_stations=tuple(others),
     )
 
 
@@ -289,13 +305,9 @@ def _read_samples(out: Path, station_keys: dict[str, SettingsKey], drafts: list[
         assemble(source, draft.name, draft.sample.name, now(), None)
 
 
-def _document(station: str, station_keys: dict[str, SettingsKey], drafts: list[SectionDraft]) -> str:
+def _station_text(station: str, station_keys: dict[str, SettingsKey], drafts: list[SectionDraft]) -> str:
     title = f"stations.{tomlkit.key(station).as_string()}"
-    lines = [
-        "# Written by 'aerosource init'. Confirm each line marked ASSUMED.",
-        "# All keys are explained in docs/reference/settings.md and instruments.md.",
-        *_section(title, station_keys, []),
-    ]
+    lines = _section(title, station_keys, [])
     for draft in drafts:
         name = tomlkit.key(draft.name).as_string()
         lines += _section(f"{title}.instruments.{name}", draft.entries, draft.notes)

@@ -35,6 +35,9 @@ def show_settings(written: SettingsWritten) -> None:
         _show_assumed(written, instrument.name)
         for note in instrument.notes:
             say(f"  {textwrap.shorten(note, LONGEST_NOTE, placeholder=' …')}")
+    if written.other_stations:
+        say(f"The files are of several sites. Likewise: {', '.join(written.other_stations)}")
+        say("Give each station its own clock and timezone.", "yellow")
     say(f"Correct what was assumed, then run: aerosource check {shlex.quote(str(written.path))}")
 
 
