@@ -18,9 +18,11 @@ MOST_DAYS, LEAST_DAYS = 60, 7
 def station_skill(
     station: StationState, library: Library, within: range, on_progress: Callable[[int, int], None]
 ) -> list[Skill]:
-    """Test gap filling on the last `MOST_DAYS` of these hours. Empty if too few hours have chemistry."""
+    """Test gap filling on the last `MOST_DAYS` of these hours. Empty if too few have hourly chemistry."""
     settings = station.settings
-    chemistry = [hour for hour in station.timeline.index.hours_with_chemistry() if hour in within]
+    chemistry = [
+        hour for hour in station.timeline.index.hours_with_chemistry(scheduled=False) if hour in within
+    ]
     chemistry = [hour for hour in chemistry if hour > chemistry[-1] - MOST_DAYS * HOURS_PER_DAY]
     if len(chemistry) < LEAST_DAYS * HOURS_PER_DAY:
         return []

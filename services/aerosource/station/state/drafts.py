@@ -11,9 +11,9 @@ from aerosource.times import HOURS_PER_DAY, Hour
 
 LONGEST_SPAN = 365 * HOURS_PER_DAY  # h
 LEAST_CAPTURE = 0.5  # share of the first span's hours that must have chemistry
-# Scheduled samples to which drafts are fitted. The first is three quarters of a year at one day in six, and
-# the third nine tenths of a year at one day in three; chosen.
-DRAFT_SAMPLES = (45, 75, 110, 220, 440)
+# Scheduled samples to which drafts are fitted. The first is three quarters of a year at one day in six, so
+# that any year which has a mean has a library. Most years at one day in three reach the third; chosen.
+DRAFT_SAMPLES = (45, 70, 100, 200, 400)
 
 
 @dataclass(frozen=True)
