@@ -25,6 +25,7 @@ from aerosource.station.decisions.instrument_changes import (
 from aerosource.station.library import UNEXPLAINED, Library
 from aerosource.station.library_calendar import ALWAYS, date_of, times_of
 from aerosource.station.state.drafts import DRAFT_SAMPLES, DraftPlan
+from aerosource.station.readings.strays import stray_warnings
 from aerosource.station.state.libraries_in_use import first_day_in, libraries_in_use
 from aerosource.station.state.missed_samples import LONGEST_WAIT
 from aerosource.station.state.records import Refit, calendar_in, source_names
@@ -76,6 +77,7 @@ def library_status(station: StationState, now: Seconds) -> LibraryStatus:
             explanation += f"; it will be fitted again at {needed} samples, and there are {plan.samples}"
         elif upcoming:
             explanation += f"; it will be fitted again when the data reach {iso(start_of(upcoming))}"
+    strays = stray_warnings(station.timeline.strays)
     if library is None:
         if station.has_results:
             explanation += "; the stored results come from an earlier library, and are not being updated"
@@ -85,13 +87,14 @@ def library_status(station: StationState, now: Seconds) -> LibraryStatus:
             None,
             explanation,
             failed,
-            [*unmatched_limits(station, None), *archetype_warnings(station, None, False)],
+            [*strays, *unmatched_limits(station, None), *archetype_warnings(station, None, False)],
         )
     return LibraryStatus(
         library,
         explanation,
         False,
         [
+            *strays,
             *_species_mismatch(station, library, watermark),
             *_change_warnings(station, library),
             *_late_swap_warnings(station),

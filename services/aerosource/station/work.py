@@ -166,15 +166,19 @@ class _Work:
             progress.stale_from = None
         if progress.stale_from is None or progress.stale_from < earliest:
             return
-        existing = self._index.hours_by_day(progress.stale_from, self._watermark)
-        stale = sorted({*chain(*existing), *self._latest.hours_from(progress.stale_from)})
+        existing = set(chain(*self._index.hours_by_day(progress.stale_from, self._watermark)))
+        stale = sorted({*existing, *self._latest.hours_from(progress.stale_from)})
         days = [(day, list(hours)) for day, hours in groupby(stale, midnight_before)]
         for done, (day, hours) in enumerate(days):
             self._stage, progress.stale_from = ("consolidating, days", done, len(days)), hours[0]
             library = self._library_for(day, draft)
-            if library:
-                plan = yield from self._plan_for(library, day)
-                if plan.revise(station, hours, first_issue=False):
+            for exists, some in groupby(hours, existing.__contains__) if library else ():
+                assert library
+                if exists:
+                    plan = yield from self._plan_for(library, day)
+                else:
+                    plan = self._plan(library, (), day, "withdrawn")
+                if plan.revise(station, list(some), first_issue=False):
                     yield from self._save(day)
         progress.stale_from, progress.issued_until = None, max(progress.issued_until, self._watermark)
 

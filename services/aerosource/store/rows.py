@@ -16,6 +16,7 @@ from aerosource.station.readings.day_index import Day
 from aerosource.station.readings.log import LogEntry
 from aerosource.station.readings.reading import Reading
 from aerosource.station.readings.schedule import Sample
+from aerosource.station.readings.strays import Stray
 from aerosource.station.state.baseline import Baseline
 from aerosource.station.state.candidate import Candidate
 from aerosource.station.state.episode import EPISODE, Alert, DayEpisodes
@@ -36,6 +37,7 @@ from aerosource_models.sources import Profiles
 
 Row = Mapping[Any, Any]
 _FILE_STATE = TypeAdapter(FileState)
+_STRAYS = TypeAdapter(tuple[Stray, ...])
 CANDIDATES = TypeAdapter(tuple[Candidate, ...])
 DAY_EPISODES, ALERT = TypeAdapter(DayEpisodes), TypeAdapter(Alert)
 BASELINE, APPLIES = TypeAdapter(Baseline), TypeAdapter(Applies)
@@ -56,7 +58,8 @@ def progress_row(progress: Progress) -> Row:
 
 def progress_from(row: Mapping[str, Any]) -> Progress:
     names = {key: name for name, key in _PROGRESS_KEYS.items()}
-    return Progress(**{names.get(key, key): value for key, value in row.items()})
+    strays = {key: _STRAYS.validate_python(row.get(key, ())) for key in ("strays", "strays_told")}
+    return Progress(**{names.get(key, key): value for key, value in row.items()} | strays)
 
 
 def day_row(day: Hour, entry: Day) -> Row:

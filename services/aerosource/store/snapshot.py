@@ -37,6 +37,7 @@ from aerosource.station.state.records import (
     Decision,
     Draft,
     Offer,
+    Progress,
     Refit,
     Revision,
     RevisionId,
@@ -80,6 +81,7 @@ def _between(column: ColumnElement[int]) -> ColumnElement[bool]:
 _results, _readings = schema.results.c, schema.readings.c
 _OF_MODEL = _results.model == bindparam("model"), _between(_results.hour)
 _REVISIONS = _newest(schema.results, ["hour"], "revision", *_OF_MODEL)
+_WITHDRAWN = _REVISIONS.where(_results.state == "withdrawn").with_only_columns(_results.hour)
 _FIRST_ISSUES = _all(schema.results).where(*_OF_MODEL, _results.first_issue).order_by(_results.hour)
 _IN_HOURS = (
     _all(schema.results)
@@ -231,9 +233,13 @@ class Snapshot:
     def revisions(
         self, first_issues: bool = False, model: str = PMF, hours: range = ALL_TIME
     ) -> list[Revision]:
-        """Each hour's newest revision, or its first issue, in order of time."""
-        query = _FIRST_ISSUES if first_issues else _REVISIONS
-        return list(map(rows.revision_from, self._rows(query, model=model, low=hours.start, high=hours.stop)))
+        """Each hour's newest revision, or its first issue, in order of time. Withdrawn hours have none."""
+        query, bounds = _FIRST_ISSUES if first_issues else _REVISIONS, {"low": hours.start, "high": hours.stop}
+        found = [row for row in self._rows(query, model=model, **bounds) if row["state"] != "withdrawn"]
+        if first_issues or model != PMF:
+            withdrawn = {row["hour"] for row in self._rows(_WITHDRAWN, model=PMF, **bounds)}
+            found = [row for row in found if row["hour"] not in withdrawn]
+        return list(map(rows.revision_from, found))
 
     def history(self, start: Hour, end: Hour) -> list[Revision]:
         """Every revision of these hours, by model and hour, and then oldest first."""
@@ -289,9 +295,12 @@ class Snapshot:
             for candidate in rows.CANDIDATES.validate_json(row["candidates"])
         ]
 
+    def progress(self) -> Progress:
+        return rows.progress_from(self._own_row.get("progress") or {})
+
     def summary(self) -> Summary:
         return Summary(
-            rows.progress_from(self._own_row.get("progress") or {}),
+            self.progress(),
             {
                 day: rows.day_from(*entry)
                 for day, *entry in self._connection.execute(_DAYS, self._parameters).all()
@@ -306,7 +315,8 @@ class Snapshot:
 
     def timeline(self, settings: StationSettings, log: Sequence[LogEntry] | None = None) -> Timeline:
         """The corrected readings, with no index. Unlike the engine's, they may be those of `as_of`."""
-        return Timeline(settings, lambda: nullcontext(self), log=self.log() if log is None else log)
+        log = self.log() if log is None else log
+        return Timeline(settings, lambda: nullcontext(self), log=log, strays=self.progress().strays)
 
     def station(self, settings: StationSettings) -> StationState:
         """The engine, to be asked for as long as the snapshot is open."""

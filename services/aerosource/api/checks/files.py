@@ -11,7 +11,8 @@ from aerosource.readers.ingest.file_state import FileState
 from aerosource.readers.ingest.scan import scan_in_batches
 from aerosource.station.readings.bundles import after_arrival
 from aerosource.station.readings.reading import Reading
-from aerosource.times import HOURS_PER_DAY, SECONDS_PER_HOUR, Seconds
+from aerosource.station.readings.strays import FAR, FEW_HOURS
+from aerosource.times import HOURS_PER_DAY, SECONDS_PER_HOUR, Seconds, start_of
 
 HOURS_CHECKED = 366 * HOURS_PER_DAY  # of each instrument, up to its newest reading
 Readings = dict[str, dict[Seconds, Reading]]  # by stream, then by start
@@ -50,7 +51,8 @@ class StationFiles:
         streams = [stream for stream in (instrument, instrument + REPROCESSED) if stream in self.readings]
         if sum(len(self.readings[stream]) for stream in streams) <= HOURS_CHECKED:
             return
-        newest = max(max(self.readings[stream], default=Seconds(0)) for stream in streams)
+        starts = sorted(start for stream in streams for start in self.readings[stream])
+        newest = min(starts[-1], starts[-2 * FEW_HOURS] + start_of(FAR))  # a stray date may lie far ahead
         oldest_kept = newest - HOURS_CHECKED * SECONDS_PER_HOUR
         for stream in streams:
             own = self.readings[stream]

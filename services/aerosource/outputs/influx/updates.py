@@ -45,11 +45,14 @@ class Updates:
         )
         own = [each for each in episodes if entry.start <= each.episode.start or not each.episode.closed]
         current, former = ([points.episode_point(each, settings) for each in some] for some in (own, earlier))
+        states = {each.hour: each.state for each in history if each.model == PMF}
+        withdrawn = {hour for hour, state in states.items() if state == "withdrawn"}
         for _, group in groupby(history, lambda revision: (revision.model, revision.hour)):
             revisions = list(group)
             for revision in revisions:
                 labels = self._labels_of(station, revision, decisions, snapshot)
-                (current if revision is revisions[-1] else former).extend(
+                stands = revision is revisions[-1] and revision.hour not in withdrawn
+                (current if stands else former).extend(
                     points.result_points(revision, labels, settings, episodes)
                 )
         if history and entry.end == entry.day + HOURS_PER_DAY:
@@ -66,8 +69,12 @@ class Updates:
         stated, hours = snapshot.readings_touching(settings.streams, entry.start - reach, entry.end + reach)
         readings = corrections.between(stated, entry.start, entry.end)
         hours.update(*(reading.hours for reading in readings), (revision.hour for revision in history))
+        strays = snapshot.progress().strays
         for hour in hours.intersection(range(entry.start, entry.end)):
-            current += points.instrument_points(station, settings, hour, readings)
+            is_part = hour not in withdrawn and not any(hour in each.hours for each in strays)
+            (current if is_part else former).extend(
+                points.instrument_points(station, settings, hour, readings)
+            )
         return Update(_deletions(station, former, current), current)
 
     def _labels_of(

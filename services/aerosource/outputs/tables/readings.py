@@ -11,6 +11,7 @@ from aerosource.station.readings.bundles import unbundled
 from aerosource.station.readings.corrections import REJECTIONS, Corrected, Corrections
 from aerosource.station.readings.log import LogEntry
 from aerosource.station.readings.reading import Reading
+from aerosource.station.readings.strays import flagged
 from aerosource.station.state.stated_readings import runs
 from aerosource.station.state.timeline import Timeline
 from aerosource.store.snapshot import Snapshot
@@ -42,7 +43,7 @@ def readings_table(
     for hours in few_days_at_a_time(timeline, days):
         low, high = max(start_of(hours.start), start), min(start_of(hours.stop), end)
         samples = [
-            (sample, entries)
+            (flagged(sample, timeline.strays), entries)
             for each in timeline.traced(hours.start, hours.stop)
             for sample, entries in _samples(each, corrections, corrected)
             if low <= sample.start < high

@@ -89,7 +89,8 @@ def _gist(entry: LogEntry) -> tuple[object, ...]:
 
 
 def _effect(station: StationState, entry: LogEntry, timeline: Timeline) -> _Effect:
-    span, effect = station.timeline.span, _Effect()
+    days, effect = station.timeline.days_with_readings, _Effect()
+    span = range(days[0], days[-1] + HOURS_PER_DAY) if days else range(0)
     reach = abs(entry.shift) // SECONDS_PER_HOUR + 1
     first = max(hour_of(entry.start), span.start) - reach
     last = min(hour_of(entry.end), span.stop) + reach

@@ -8,6 +8,7 @@ from aerosource.station.episodes.fault_signals import InstrumentHealth
 from aerosource.station.episodes.limit_days import DailyLimit
 from aerosource.station.episodes.measured_air import MeasuredAir
 from aerosource.station.episodes.silence import Silence
+from aerosource.station.episodes.stray_faults import drop_explained_silence, holes
 from aerosource.station.fingerprint import fingerprint
 from aerosource.station.library import Library
 from aerosource.station.state.baseline import (
@@ -112,6 +113,7 @@ def detect_episodes(
     daily_limit = (
         DailyLimit(station, hours, checked, results) if settings.daily_limit and settings.mass else None
     )
+    misdated = holes(timeline, start, hours.stop)
     detected, episodes = Detected(), dict(ongoing)
     for hour in hours:
         row = hour - hours.start
@@ -128,6 +130,7 @@ def detect_episodes(
         others = {name: limit for name, limit in settings.limits.items() if name not in taken}
         add_limits(hour_signals, air, row, others, health.unfinished(hour))
         silence.add(hour_signals, hour)
+        drop_explained_silence(hour_signals, hour, misdated)
         if daily_limit:
             daily_limit.add(hour_signals, hour, episodes, health.unfinished(hour))
         health.add(hour_signals, hour, episodes.values())

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 from aerosource.station.episodes.detection import DayBaseline, Detected, detect_episodes
 from aerosource.station.episodes.limit_days import DAY_BEFORE
+from aerosource.station.episodes.stray_faults import holes, stray_faults
 from aerosource.station.fingerprint import fingerprint
 from aerosource.station.state.baseline import BASELINE_HOURS, UPDATE_DAYS
 from aerosource.station.state.episode import QUIET_HOURS, Alert, DayEpisodes, Episode, Topic
@@ -55,6 +56,7 @@ def _days(station: StationState, start: Hour) -> dict[Hour, range]:
 def track_recent_episodes(station: StationState, now: Seconds) -> None:
     """Track only the last days, with an approximate baseline if need be, so no backlog delays an alert."""
     progress = station.progress
+    _tell_of_strays(station, now)
     if progress.episodes_from is not None:
         start = midnight_before(progress.episodes_until - RECENT)
         if progress.episodes_from >= start or is_live(progress.episodes_until, now):
@@ -65,8 +67,21 @@ def track_recent_episodes(station: StationState, now: Seconds) -> None:
 
 def track_episodes(station: StationState, clock: Callable[[], Seconds]) -> Iterator[tuple[Hour, int, int]]:
     """Yields each day that changed, with how many are done and how many there are. Save it then."""
+    _tell_of_strays(station, clock())
     if station.progress.episodes_from is not None:
         yield from _track(station, midnight_before(station.progress.episodes_from), clock, quick=False)
+
+
+def _tell_of_strays(station: StationState, now: Seconds) -> None:
+    """Their dates cannot say whether they are news, so they raise an alert if the station is live."""
+    progress = station.progress
+    old, new = set(stray_faults(progress.strays_told)), set(stray_faults(progress.strays))
+    station.episode_cache.replace(old - new, new - old)
+    is_running = is_live(station.timeline.span.stop, now)
+    for fault in sorted(new, key=lambda each: each.start) if is_running else ():
+        if not any(fault.meets(each) for each in old):
+            station.episode_cache.raise_alert(alert_of(station, fault))
+    progress.strays_told = progress.strays
 
 
 def _track(
@@ -150,6 +165,7 @@ class _Day:
             [entry.number for entry in timeline.corrections.maintenance(first, stop)],
             *samplers(self._station.settings, timeline),
             *missed_samples(self._station.settings, timeline, range(start, stop)),
+            *holes(timeline, first, stop),
             *(entry.number for entry in swaps_of(self._station) if entry.start < start_of(stop)),
             *(each for each in swap_dismissals(self._station.decisions) if each.applies.covers(start)),
             [
@@ -215,5 +231,5 @@ def replay(station: StationState, results: Mapping[Hour, Revision]) -> Detected:
             whole.episodes += [each for each in detected.episodes if each.closed]
             whole.raised += detected.raised
             station.timeline.keep_only(day - BASELINE_HOURS - 2 * UPDATE_DAYS * HOURS_PER_DAY, ALL_TIME.stop)
-    whole.episodes += ongoing.values()
+    whole.episodes += [*ongoing.values(), *stray_faults(station.timeline.strays)]
     return whole

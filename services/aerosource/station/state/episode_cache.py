@@ -62,6 +62,11 @@ class EpisodeCache:
                 unsaved.going_on.discard(each.key)
             unsaved.episodes[each.key] = each, False
 
+    def replace(self, old: Iterable[Episode], new: Iterable[Episode]) -> None:
+        """Record closed episodes that belong to no day of the record."""
+        self._unsaved.episodes |= {each.key: (each, True) for each in old}
+        self._unsaved.episodes |= {each.key: (each, False) for each in new}
+
     def alerts_since(self, hour: Hour) -> list[Alert]:
         """The alerts that were opened in this hour or later."""
         if self._archive is None:

@@ -16,6 +16,7 @@ from aerosource.station.readings.day_index import Day
 from aerosource.station.readings.hours import Column
 from aerosource.station.readings.log import LogEntry
 from aerosource.station.readings.reading import Reading
+from aerosource.station.readings.strays import Stray
 from aerosource.station.state.baseline import Baseline
 from aerosource.station.state.candidate import Candidate
 from aerosource.station.state.episode import Alert, DayEpisodes, Episode
@@ -26,7 +27,7 @@ from aerosource_models.library.naming import unique_name
 from aerosource_models.sources import Profiles
 
 PMF, BAMF_HS = MODELS = "pmf", "bamf-hs"
-State = Literal["provisional", "consolidated"]
+State = Literal["provisional", "consolidated", "withdrawn"]  # the last: the hour no longer exists
 
 
 class Origin(IntEnum):
@@ -290,6 +291,8 @@ class Progress:
     indexing: str = ""  # of the settings under which the days were indexed
     logged: list[int] = field(default_factory=list)  # the log entries in force when they were indexed
     reported: dict[str, Seconds] = field(default_factory=dict)  # the end of each instrument's last reading
+    strays: tuple[Stray, ...] = ()  # the readings that were left out of the index
+    strays_told: tuple[Stray, ...] = ()  # and those whose faults are stored
     last_seen: int = 0  # ns
     quiet_until: Seconds = Seconds(0)  # more readings are on their way, so no hour is overdue before this
     backfill_until: Seconds = Seconds(0)  # old readings are coming in, so fits of the past wait until this
@@ -312,7 +315,7 @@ class Progress:
     def due_at(self) -> Seconds | None:
         """From when there is work for `catch_up`."""
         idle = self.stale_from is None and self.episodes_from is None and not self.catching_up
-        return None if idle else self.backfill_until
+        return None if idle and self.strays == self.strays_told else self.backfill_until
 
 
 @dataclass

@@ -81,8 +81,10 @@ class StationState:
         self.settings = settings
         self.decisions = list(summary.decisions)
         self.log = list(summary.log)
-        self.timeline = Timeline(settings, archive, summary.days, summary.progress.reported, self.log)
-        self.progress = replace(summary.progress)
+        self.progress = progress = replace(summary.progress)
+        self.timeline = Timeline(
+            settings, archive, summary.days, progress.reported, self.log, progress.strays
+        )
         self._science = _science_of(settings)
         self.settings_digest = fingerprint(METHOD, name, self._science)
         self._archive = archive
@@ -169,6 +171,17 @@ class StationState:
         for day, former in before.items():
             for sample in set(former.samples) ^ set(index[day].samples):
                 self._detect_from(start_of_effect(self.timeline, sample))
+        self._adopt_strays()
+
+    def _adopt_strays(self) -> None:
+        """Any day's silence may be a stray's hole. One that lay ahead has led the work past the record."""
+        progress, stop = self.progress, self.timeline.span.stop
+        if progress.strays != self.timeline.strays:
+            progress.strays = self.timeline.strays
+            self._detect_from(ALL_TIME.start)
+            if progress.watermark > stop:
+                progress.issued_until = min(progress.issued_until, stop)
+                progress.episodes_until = min(progress.episodes_until, stop)
 
     def learn(self, fitted: Changes) -> None:
         """Take in a finished fit that has been stored."""
@@ -252,7 +265,8 @@ class StationState:
         self._revisions.append(revision)
         if revision.model == PMF:
             self._detect_from(revision.hour)
-        self.progress.results_until = max(self.progress.results_until or 0, revision.hour + 1)
+        until = max(self.progress.results_until or 0, revision.hour + 1)
+        self.progress.results_until = min(until, self.timeline.span.stop or until)
 
     def results(self, start: Hour, end: Hour) -> dict[Hour, Revision]:
         """The latest revision of each of these hours, from the rolling PMF."""

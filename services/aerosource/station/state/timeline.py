@@ -14,6 +14,7 @@ from aerosource.station.readings.hours import Column, Hours, average
 from aerosource.station.readings.log import LogEntry
 from aerosource.station.readings.reading import FURTHEST_AHEAD, LONGEST_SAMPLE, Reading
 from aerosource.station.readings.schedule import SHORTEST_FILTER, Sample, Schedule
+from aerosource.station.readings.strays import Stray, Stretch, find_strays, is_stray
 from aerosource.station.state.archive import OpenArchive
 from aerosource.station.state.stated_readings import StatedReadings, runs
 from aerosource.times import (
@@ -37,7 +38,10 @@ LONGEST_SILENCE = SILENT_AFTER + LONGEST_SAMPLE // SECONDS_PER_HOUR  # h
 
 
 class Timeline:
-    """A station's corrected readings. `reported` is when each instrument's last reading ended."""
+    """A station's corrected readings. `reported` is when each instrument's last reading ended.
+
+    The readings of `strays` are left out of the index, and of all else but `traced` and `stated_around`.
+    """
 
     def __init__(
         self,
@@ -46,11 +50,14 @@ class Timeline:
         days: Mapping[Hour, Day] | None = None,
         reported: Mapping[str, Seconds] | None = None,
         log: Sequence[LogEntry] = (),
+        strays: tuple[Stray, ...] = (),
     ) -> None:
         self.index = DayIndex(days or {})
         self.reported = dict(reported or {})
         self.corrections = Corrections(settings, log)
+        self.strays = strays
         self._settings = settings
+        self._examined: dict[tuple[Hour, ...], Stretch] = {}
         self._stated = StatedReadings(settings.streams, archive)
 
     def add(self, readings: Iterable[Reading], results_until: Hour = 0) -> tuple[list[Reading], set[Hour]]:
@@ -61,7 +68,7 @@ class Timeline:
     def rebuild_index(self) -> set[Hour]:
         """Index every stored reading under today's settings. Returns the hours that were looked at."""
         self.reported = {}
-        indexed = {day + i for day in self.index.occupied_days for i in range(HOURS_PER_DAY)}
+        indexed = {day + i for day in self.days_with_readings for i in range(HOURS_PER_DAY)}
         hours = indexed | self._around(self._stated.every_hour())
         self._reindex(hours)
         return hours
@@ -69,7 +76,7 @@ class Timeline:
     def reindex_for(self, changed: Iterable[LogEntry], log: Iterable[LogEntry]) -> set[Hour]:
         """Update the index after these entries came into force or left it. Returns the hours that changed."""
         reach = sum((abs(entry.shift) for entry in log), LONGEST_SAMPLE) // SECONDS_PER_HOUR + 1
-        near = {day + i for day in self.index.occupied_days for i in (0, HOURS_PER_DAY - 1)}
+        near = {day + i for day in self.days_with_readings for i in (0, HOURS_PER_DAY - 1)}
         days = {
             day for hour in near for day in range(midnight_before(hour - reach), hour + reach, HOURS_PER_DAY)
         }
@@ -94,7 +101,41 @@ class Timeline:
         return {hour for run, reach in reaches for hour in range(run.start - reach, run.stop + reach)}
 
     def _reindex(self, hours: Collection[Hour]) -> set[Hour]:
-        """Index these hours again, and return those that changed."""
+        """Index these hours again, and judge which readings are strays. Returns the hours that changed."""
+        if not hours:
+            return set()
+        days, before = set(map(midnight_before, hours)), self.strays
+        self._examined = {some: each for some, each in self._examined.items() if days.isdisjoint(some)}
+        # A stray beside a changed hour is indexed like any reading, until it has been judged again.
+        self.strays = kept = tuple(each for each in before if not any(day in each.hours for day in days))
+        changed = self._index({*hours, *_hours_of({*before} - {*kept})})
+        self.strays = find_strays(self._hours_per_day(), self._examine)
+        return changed | self._index(_hours_of({*self.strays} ^ {*kept}))
+
+    def _hours_per_day(self) -> dict[Hour, int]:
+        """The hours with a reading, strays included. Those that the log has emptied do not count."""
+        struck = [entry for entry in self.corrections.entries if entry.kind == "invalidate"]
+        counts = {day: count for each in self.strays for day, count in each.days}
+        for day in self.index.occupied_days:
+            occupied, chemistry, _ = self.index[day]
+            counts[day] = occupied.bit_count()
+            if struck and occupied != chemistry:
+                empty = (day + i for i in range(HOURS_PER_DAY) if (occupied & ~chemistry) >> i & 1)
+                counts[day] -= sum(
+                    any(entry.meets(start_of(hour), start_of(hour + 1)) for entry in struck) for hour in empty
+                )
+        return counts
+
+    def _examine(self, days: list[Hour]) -> Stretch:
+        if tuple(days) not in self._examined:
+            counts = self._hours_per_day()
+            found = {r.key: r for day in days for r in self._with_strays(day, day + HOURS_PER_DAY)}
+            self._examined[tuple(days)] = Stretch.of(
+                self._settings, {day: counts[day] for day in days}, list(found.values())
+            )
+        return self._examined[tuple(days)]
+
+    def _index(self, hours: Collection[Hour]) -> set[Hour]:
         changed, ends = set(), dict[str, Seconds]()
         for run in runs(hours):
             by_hour = defaultdict(list)
@@ -162,6 +203,11 @@ class Timeline:
 
     def between(self, start: Hour, end: Hour) -> list[Reading]:
         """The readings that touch these hours, by instrument and start."""
+        readings = self._with_strays(start, end)
+        near = [each for each in self.strays if each.start < end and start < each.end]
+        return [each for each in readings if not is_stray(each, near)] if near else readings
+
+    def _with_strays(self, start: Hour, end: Hour) -> list[Reading]:
         return self.corrections.between(self.stated_around(start, end), start, end)
 
     def stated_around(self, start: Hour, end: Hour) -> list[Reading]:
@@ -188,6 +234,11 @@ class Timeline:
         """The whole record, which this brings into memory."""
         days = runs(self.index.occupied_days, HOURS_PER_DAY)
         return [reading for run in days for reading in self.between(run.start, run.stop)]
+
+    @property
+    def days_with_readings(self) -> list[Hour]:
+        """The first hour of each UTC day that has a reading, strays included."""
+        return sorted([*self.index.occupied_days, *(day for each in self.strays for day, _ in each.days)])
 
     @property
     def span(self) -> range:
@@ -236,3 +287,7 @@ class Timeline:
         return replace(
             average(self._usable(start, end), start, end, listed, known_by, vanes), columns=tuple(columns)
         )
+
+
+def _hours_of(strays: Iterable[Stray]) -> set[Hour]:
+    return {day + i for each in strays for day, _ in each.days for i in range(HOURS_PER_DAY)}
