@@ -28,7 +28,7 @@ STAMP = re.compile(rf"{_WEEKDAY}(?:{_DATE})(?:(?:[t_:]|,?\s+(?:- )?){_CLOCK}|{_D
 CLOCK_TIME = re.compile(_CLOCK, re.IGNORECASE)
 _YEAR_FIRST = re.compile(r"20\d\d[-/]\d\d[-/]\d\d[ T]\d\d:\d\d(?::\d\d)?")  # most stamps, which are quick
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-FIRST_YEAR, LAST_YEAR = 1980, 2200
+FIRST_YEAR, LAST_YEAR = 1970, 2200
 # What `rename` may put into a time: half of the day, an offset from UTC, or a month.
 TIME_WORD = re.compile(rf"(?i)[ap]m|(utc)?[-+]\d[\d:]*|{'|'.join(_MONTHS)}")
 MOST_OFFSETS = 2  # from UTC in one column: winter time and summer time

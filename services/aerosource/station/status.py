@@ -24,8 +24,8 @@ from aerosource.station.decisions.instrument_changes import (
 )
 from aerosource.station.library import UNEXPLAINED, Library
 from aerosource.station.library_calendar import ALWAYS, date_of, times_of
-from aerosource.station.state.drafts import DRAFT_SAMPLES, DraftPlan
 from aerosource.station.readings.strays import stray_warnings
+from aerosource.station.state.drafts import DRAFT_SAMPLES, DraftPlan
 from aerosource.station.state.libraries_in_use import first_day_in, libraries_in_use
 from aerosource.station.state.missed_samples import LONGEST_WAIT
 from aerosource.station.state.records import Refit, calendar_in, source_names

@@ -234,7 +234,10 @@ class Snapshot:
         self, first_issues: bool = False, model: str = PMF, hours: range = ALL_TIME
     ) -> list[Revision]:
         """Each hour's newest revision, or its first issue, in order of time. Withdrawn hours have none."""
-        query, bounds = _FIRST_ISSUES if first_issues else _REVISIONS, {"low": hours.start, "high": hours.stop}
+        query, bounds = (
+            _FIRST_ISSUES if first_issues else _REVISIONS,
+            {"low": hours.start, "high": hours.stop},
+        )
         found = [row for row in self._rows(query, model=model, **bounds) if row["state"] != "withdrawn"]
         if first_issues or model != PMF:
             withdrawn = {row["hour"] for row in self._rows(_WITHDRAWN, model=PMF, **bounds)}

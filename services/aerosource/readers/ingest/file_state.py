@@ -4,7 +4,6 @@ These classes are stored as JSON, so their fields keep their names.
 """
 
 import sys
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Literal, Self
@@ -14,6 +13,7 @@ import numpy as np
 from aerosource.config import InstrumentSettings
 from aerosource.readers.ingest.reprocessed_ranges import Claim, WholeSeconds
 from aerosource.readers.source import Problem
+from aerosource.station.readings.strays import FAR, VERY_FAR, far_starts
 from aerosource.times import SECONDS_PER_HOUR, SECONDS_PER_MINUTE, Seconds
 from aerosource_models.arrays import Indices
 
@@ -131,7 +131,10 @@ def _has_other_lengths(before: FileState, after: FileState) -> bool:
 
 
 def dropped(before: FileState, after: FileState) -> dict[Seconds, Indices]:
-    """The samples removed from within the span that the file still covers, or moved in time, by reading."""
+    """The samples removed from within the span that the file still covers, or moved in time, by reading.
+
+    Stray dates are no part of that span, but are dropped when they go.
+    """
     gone = {}
     for key in before.rows:
         if key not in after.rows or (key in after.members) != (key in before.members):
@@ -142,15 +145,26 @@ def dropped(before: FileState, after: FileState) -> dict[Seconds, Indices]:
     rebundled = bool(after.rows) and bool(before.members) != bool(after.members)
     if not gone or before.signature == after.signature:  # then it cannot have rotated
         return gone
-    bounds: Iterable[Seconds] = after.rows
+    bounds = list(after.rows.keys() - far_starts(after.rows, FAR))
     if len(before.rows.keys() - after.rows.keys()) > max(len(before.rows) / 2, 2) and not (
         retimed or rebundled
     ):
         # It has rotated, and one stray stamp in it must not claim the history in between.
-        bounds = [start for start, digest in after.rows.items() if before.rows.get(start) == digest]
+        bounds = [start for start in bounds if before.rows.get(start) == after.rows[start]]
     if not bounds:
         return {}
     margin = WIDEST_SHIFT if retimed else Seconds(0)
     first, last = after.samples(min(bounds))[0] - margin, after.samples(max(bounds))[-1] + margin
     within = {key: starts[(first <= starts) & (starts <= last)] for key, starts in gone.items()}
+    within |= {key: gone[key] for key in _stray_rows(before, after) if key in gone}
     return {key: starts for key, starts in within.items() if len(starts)}
+
+
+def _stray_rows(before: FileState, after: FileState) -> set[Seconds]:
+    """A file that loses its oldest rows as it grows may just have rolled past the start of an outage."""
+    strays, very_far = far_starts(before.rows, FAR), far_starts(before.rows, VERY_FAR)
+    rest, new = before.rows.keys() - strays, after.rows.keys() - before.rows.keys()
+    if strays and new and min(new) > max(rest) and next(iter(before.rows)) in strays:
+        first = min(rest)
+        strays = {start for start in strays if start > first}
+    return strays | very_far

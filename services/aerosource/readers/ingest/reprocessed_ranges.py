@@ -8,7 +8,6 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 from pydantic import GetPydanticSchema
 
-from aerosource.readers.parsing.clocks import STRAY
 from aerosource.station.readings.reading import LONGEST_SAMPLE
 from aerosource.times import SECONDS_PER_DAY, SECONDS_PER_HOUR, Seconds, iso
 from aerosource_models.arrays import Indices
@@ -17,6 +16,7 @@ from aerosource_models.arrays import Indices
 WholeSeconds = Annotated[Seconds, GetPydanticSchema(lambda _, schema_of: schema_of(int))]
 Span = tuple[WholeSeconds, WholeSeconds]  # from, and up to
 LONG_GAP = SECONDS_PER_DAY  # without a row, from which the user is warned
+STRAY = 60 * SECONDS_PER_DAY  # without a row, from which a gap is taken for a typing or clock error
 MOST_STRAYS = 3  # samples at one end of a file that may be taken for mistyped
 STRAY_STEPS = 10  # times the median spacing of rows, by which those lie apart from the rest
 

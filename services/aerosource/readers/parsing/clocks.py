@@ -8,10 +8,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from aerosource.times import SECONDS_PER_DAY, SECONDS_PER_MINUTE, Seconds
+from aerosource.times import SECONDS_PER_MINUTE, Seconds
 from aerosource_models.arrays import Indices, Mask
 
-STRAY = 60 * SECONDS_PER_DAY  # from every other row, at which a time is taken for a typing or clock error
 _EPOCH, _SECOND = datetime(1970, 1, 1), timedelta(seconds=1)
 Passes = tuple[Seconds, Seconds]  # the two moments at which a clock shows a time of the repeated autumn hour
 
@@ -58,7 +57,6 @@ def to_utc(stamps: Sequence[datetime | str], clock: tzinfo, fold: int | None = N
             for row, both in passes.items():
                 doubt = f"{stamps[row]} occurs twice in {clock} and no other row shows which this is"
                 times.seconds[row] = doubt if fold is None else both[fold]
-    _reject_strays(times.seconds)
     return times
 
 
@@ -94,17 +92,6 @@ def _place_repeated_hour(passes: dict[int, Passes], seconds: list[Seconds | str]
     for row in rows[turn:]:
         seconds[row] = passes[row][1]
     return True
-
-
-def _reject_strays(seconds: list[Seconds | str]) -> None:
-    times = sorted({time for time in seconds if not isinstance(time, str)})
-    far = [True, *(b - a > STRAY for a, b in pairwise(times)), True]
-    strays = {time for time, before, after in zip(times, far, far[1:], strict=False) if before and after}
-    if not 0 < len(strays) < len(times):
-        return
-    for row, time in enumerate(seconds):
-        if time in strays:
-            seconds[row] = f"its time is over {STRAY // SECONDS_PER_DAY} days from that of any other row"
 
 
 def steps_between(times: Sequence[datetime | str]) -> Indices:

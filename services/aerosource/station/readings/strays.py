@@ -3,7 +3,8 @@
 They are kept, but are no part of the record: no hour exists because of them.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -14,11 +15,11 @@ from aerosource.station.readings.reading import Reading
 from aerosource.times import (
     HOURS_PER_DAY,
     SECONDS_PER_DAY,
-    SECONDS_PER_HOUR,
     Hour,
     Seconds,
     hour_of,
     iso,
+    midnight_before,
     start_of,
 )
 
@@ -28,7 +29,6 @@ FEW_HOURS = 48  # with readings; a longer stretch is a campaign
 FEW_OF_ALL = 0.2  # share of the record from which short stretches are the way in which the station samples
 FAR = 7 * HOURS_PER_DAY  # h from the nearest other day with a reading
 VERY_FAR = 365 * HOURS_PER_DAY  # h; from here on, only a station that is coming back is believed
-FILTER_SAMPLE = 12 * SECONDS_PER_HOUR  # samples of this length are taken on some days only
 PROMPT = SECONDS_PER_DAY  # a reading that was seen this close to its end was stamped by a right clock
 
 
@@ -68,8 +68,14 @@ class Stretch(NamedTuple):
     is_plausible: bool
 
     @classmethod
-    def of(cls, settings: StationSettings, days: Mapping[Hour, int], readings: Sequence[Reading]) -> Self:
-        """Filter samples make a date plausible, as do two instruments that write different files."""
+    def of(
+        cls,
+        settings: StationSettings,
+        days: Mapping[Hour, int],
+        readings: Sequence[Reading],
+        may_stand_alone: bool,
+    ) -> Self:
+        """Filters and reprocessed readings `may_stand_alone`. Two files that agree are believed too."""
         samples = sorted((each for r in readings for each in unbundled(r)), key=lambda each: each.start)
         own = [each for each in samples if each.hours and not each.reason.startswith(_LOGGED)]
         instruments = tuple(sorted({each.instrument for each in own}))
@@ -85,8 +91,7 @@ class Stretch(NamedTuple):
         )
         is_prompt = any(abs(_moment(each.seen) - each.end) < PROMPT for each in own)
         clocks = {str(settings.instruments[name].files or name) for name in instruments}
-        is_filter = any(each.end - each.start >= FILTER_SAMPLE for each in own)
-        return cls(stray, is_prompt, is_prompt or is_filter or len(clocks) > 1)
+        return cls(stray, is_prompt, is_prompt or len(clocks) > 1 or (may_stand_alone and bool(own)))
 
 
 _LOGGED = tuple(REJECTIONS.values())
@@ -97,7 +102,7 @@ def _moment(seen: int) -> Seconds:
 
 
 def short_stretches(days: Mapping[Hour, int], gap: int) -> list[list[Hour]]:
-    """The stretches of few hours that lie more than `gap` hours from the others, unless they are many.
+    """The stretches of few hours that lie more than `gap` hours from the others.
 
     `days` has the number of hours with a reading in each UTC day.
     """
@@ -106,16 +111,30 @@ def short_stretches(days: Mapping[Hour, int], gap: int) -> list[list[Hour]]:
         if not stretches or day - stretches[-1][-1] > gap:
             stretches.append([])
         stretches[-1].append(day)
-    short = [each for each in stretches if sum(map(days.__getitem__, each)) <= FEW_HOURS]
-    in_short = sum(days[day] for each in short for day in each)
+    return [each for each in stretches if sum(map(days.__getitem__, each)) <= FEW_HOURS]
+
+
+def far_stretches(days: Mapping[Hour, int], gap: int) -> list[list[Hour]]:
+    """The `short_stretches`, if they are a small part of the record."""
+    short = short_stretches(days, gap)
+    if sum(map(len, short)) == len(days):  # a young record, whose newest readings may be its first
+        short = short[:-1]
+    in_short = sum(days[day] for some in short for day in some)
     return short if in_short < FEW_OF_ALL * sum(days.values()) else []
+
+
+def far_starts(starts: Collection[Seconds], gap: int) -> set[Seconds]:
+    """Those of some samples' starts that lie in `far_stretches`."""
+    days = Counter(map(midnight_before, set(map(hour_of, starts))))
+    far = {day for some in far_stretches(days, gap) for day in some}
+    return {start for start in starts if midnight_before(hour_of(start)) in far} if far else set()
 
 
 def find_strays(days: Mapping[Hour, int], examine: Callable[[list[Hour]], Stretch]) -> tuple[Stray, ...]:
     """The strays of a record, in order of time. `days` is as for `short_stretches`."""
     found, rest = [], dict(days)
     for gap in (VERY_FAR, FAR):
-        for some in short_stretches(rest, gap):
+        for some in far_stretches(rest, gap):
             stretch = examine(some)
             is_back = stretch.is_prompt and some[-1] == max(days)
             if not (stretch.is_plausible if gap == FAR else is_back):
@@ -139,7 +158,7 @@ def stray_warnings(strays: Iterable[Stray]) -> list[str]:
     return [
         f"{', '.join(each.instruments)}: {each.note}: {iso(start_of(each.start))} to "
         f"{iso(start_of(each.end))}{f', from {each.origin}' if each.origin else ''}. Correct the "
-        "times, or shift or invalidate those samples in the station log"
+        "times, or invalidate those samples in the station log"
         for each in strays
         if each.samples
     ]

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from aerosource.station.readings.hours import Column, Hours, average
 from aerosource.station.readings.log import LogEntry
 from aerosource.station.readings.reading import FURTHEST_AHEAD, LONGEST_SAMPLE, Reading
 from aerosource.station.readings.schedule import SHORTEST_FILTER, Sample, Schedule
-from aerosource.station.readings.strays import Stray, Stretch, find_strays, is_stray
+from aerosource.station.readings.strays import FAR, Stray, Stretch, find_strays, is_stray, short_stretches
 from aerosource.station.state.archive import OpenArchive
 from aerosource.station.state.stated_readings import StatedReadings, runs
 from aerosource.times import (
@@ -58,6 +59,7 @@ class Timeline:
         self.strays = strays
         self._settings = settings
         self._examined: dict[tuple[Hour, ...], Stretch] = {}
+        self._is_settled = False  # whether the record was last found to have no short stretch
         self._stated = StatedReadings(settings.streams, archive)
 
     def add(self, readings: Iterable[Reading], results_until: Hour = 0) -> tuple[list[Reading], set[Hour]]:
@@ -75,6 +77,7 @@ class Timeline:
 
     def reindex_for(self, changed: Iterable[LogEntry], log: Iterable[LogEntry]) -> set[Hour]:
         """Update the index after these entries came into force or left it. Returns the hours that changed."""
+        self._is_settled = False
         reach = sum((abs(entry.shift) for entry in log), LONGEST_SAMPLE) // SECONDS_PER_HOUR + 1
         near = {day + i for day in self.days_with_readings for i in (0, HOURS_PER_DAY - 1)}
         days = {
@@ -108,8 +111,15 @@ class Timeline:
         self._examined = {some: each for some, each in self._examined.items() if days.isdisjoint(some)}
         # A stray beside a changed hour is indexed like any reading, until it has been judged again.
         self.strays = kept = tuple(each for each in before if not any(day in each.hours for day in days))
+        new_days = {day for day in days if not self.index[day].occupied}
         changed = self._index({*hours, *_hours_of({*before} - {*kept})})
-        self.strays = find_strays(self._hours_per_day(), self._examine)
+        if self._is_settled and all(
+            self.index.has_reading(hour) and midnight_before(hour) not in new_days for hour in changed
+        ):
+            return changed  # so that a live hour's cost does not grow with the record
+        counts = self._hours_per_day()
+        self._is_settled = not short_stretches(counts, FAR)
+        self.strays = find_strays(counts, partial(self._examine, counts))
         return changed | self._index(_hours_of({*self.strays} ^ {*kept}))
 
     def _hours_per_day(self) -> dict[Hour, int]:
@@ -117,7 +127,7 @@ class Timeline:
         struck = [entry for entry in self.corrections.entries if entry.kind == "invalidate"]
         counts = {day: count for each in self.strays for day, count in each.days}
         for day in self.index.occupied_days:
-            occupied, chemistry, _ = self.index[day]
+            occupied, chemistry = self.index[day].occupied, self.index[day].chemistry
             counts[day] = occupied.bit_count()
             if struck and occupied != chemistry:
                 empty = (day + i for i in range(HOURS_PER_DAY) if (occupied & ~chemistry) >> i & 1)
@@ -126,12 +136,15 @@ class Timeline:
                 )
         return counts
 
-    def _examine(self, days: list[Hour]) -> Stretch:
+    def _examine(self, counts: Mapping[Hour, int], days: list[Hour]) -> Stretch:
         if tuple(days) not in self._examined:
-            counts = self._hours_per_day()
             found = {r.key: r for day in days for r in self._with_strays(day, day + HOURS_PER_DAY)}
+            reprocessed = any(each.reprocessed for each in self.traced(days[0], days[-1] + HOURS_PER_DAY))
             self._examined[tuple(days)] = Stretch.of(
-                self._settings, {day: counts[day] for day in days}, list(found.values())
+                self._settings,
+                {day: counts[day] for day in days},
+                list(found.values()),
+                may_stand_alone=reprocessed or any(map(self.is_sample, found.values())),
             )
         return self._examined[tuple(days)]
 

@@ -121,7 +121,6 @@ def test_the_settings_decide_dates_and_encoding(tmp_path):
         ('2025-01-14 00:00,"0.125,2.5', "2 fields under a header of 3"),
         pytest.param("\0" * 200_000, "is not a time", id="power cut"),
         ("2025-02-30 00:00,0.125,2.5", "is not a real date"),
-        ("2015-01-14 00:00,0.125,2.5", "over 60 days from"),
     ],
 )
 def test_a_bad_row_is_rejected_with_its_line_and_the_rest_is_used(tmp_path, row, reason):
