@@ -123,8 +123,8 @@ class Table:
         return replace(self, factor=np.fmax(self.factor, factor), grades=grades)
 
     def sizes(self, profiles: Matrix) -> Vector:
-        """How much each profile holds: the sum of its species, without the total variable."""
-        return profiles[..., self.parts].sum(axis=-1)
+        """How much each profile holds: the sum of its species in µg/m³, without the total variable."""
+        return (profiles * self.units)[..., self.parts].sum(axis=-1)
 
     def markers(self, profiles: Matrix, mean: Vector) -> list[str]:
         """For each source, the species of which it holds the largest shares, as "Si 80%, Ca 45%"."""

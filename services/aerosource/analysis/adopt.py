@@ -52,7 +52,7 @@ def library_from(
         )
     columns = dict(zip(species_labels(measured), measured, strict=True))
     names = [*columns, *([settings.mass_name] if settings.mass else [])]
-    table = read_profiles(path, encoding, names, run, unit="ug/m3")
+    table = read_profiles(path, encoding, names, run)
     for name in events:
         if name not in table.index:
             raise InputError(f"{path} has no source '{name}'; {nearest(name, table.index)}", "events")

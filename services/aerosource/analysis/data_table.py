@@ -1,145 +1,277 @@
-"""The input of `fit`: a table with a label for each row, as EPA PMF 5 takes it."""
+"""A table for `fit`: what the stations' reader makes of it, with a label for each row.
+
+Unlike a station's, its rows may have no times, and its columns may each have a unit of their own.
+"""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from datetime import datetime
 from itertools import pairwise
 from pathlib import Path
-from typing import Self
+from typing import Any
 
 import numpy as np
 
+from aerosource.config import InstrumentSettings, zone
 from aerosource.errors import InputError, nearest
-from aerosource.readers.parsing.grid import column_finder, find_header, grid_under
+from aerosource.readers.formats.long_table import long_columns
+from aerosource.readers.formats.table import companions, rows_of
+from aerosource.readers.formats.table_layout import tables
+from aerosource.readers.formats.table_times import HOW_TO_READ_TIMES
+from aerosource.readers.parsing.clocks import need_a_clock, to_utc
+from aerosource.readers.parsing.column_roles import is_identifier
 from aerosource.readers.parsing.names import name_finder
-from aerosource.readers.parsing.numbers import NUMBER, holds_text, parse_cell
-from aerosource.readers.parsing.sheet import read_sheet
-from aerosource.readers.stamps import CLOCK_TIME, STAMP
-from aerosource_models.arrays import Mask, Matrix
+from aerosource.readers.parsing.numbers import AMBIGUOUS, holds_text
+from aerosource.readers.source import Rows, Source
+from aerosource.readers.stamps import AmbiguousDatesError
+from aerosource_models.arrays import Indices, Mask, Matrix
 
-_HOUR = re.compile(r"(?i)(time|hour|hr|hhmm)\b")
-_COUNTER = re.compile(r"(?i)(sample[ _]?)?(id|index|row|record|number|no\.)|sample")
+LINES_TOLD = 10  # of a file's bad lines
+_KEYS = "clock|date_order|decimal|encoding|interval|rename|stamp|time_column|time_format|unit"
+_LIKE_A_TIME = re.compile(r"\D{0,3}\d+\D{1,2}\d+\D{1,2}\d+.*|\d{5,}([.,]\d+)?")
 
 
 @dataclass(frozen=True)
 class AnalysisTable:
-    """A table as it was read. `lines` are the rows' lines in the file.
+    """Some columns of a table. A row that was `rejected` keeps its place, so that two files still line up.
 
-    A NaN value that is `below_limit` is a non-detect. `rejected` gives, by row, why it could not be read.
+    `stamps` are as the table has them, or None if it has none; a rejected row may have a text there.
+    `lengths` are in seconds, if the table states them. A NaN value that is `below_limit` is a non-detect, and
+    one that is `lost` was no number, or was flagged as invalid. `uncertainty` is NaN unless the table states
+    it beside the value.
     """
 
     path: Path
     label_name: str
     labels: list[str]
-    lines: list[int]
-    species: list[str]
+    lines: Sequence[int]
+    stamps: list[datetime | str] | None
+    stamp: str
+    lengths: Indices | None
+    columns: list[str]
     values: Matrix
+    uncertainty: Matrix
     below_limit: Mask
+    questionable: Mask
+    lost: Mask
     rejected: dict[int, str]
     notes: list[str]
 
     def where(self, row: int, column: int) -> str:
-        return f"{self.path}, line {self.lines[row]}, column '{self.species[column]}'"
+        return f"{self.path}, line {self.lines[row]}, column '{self.columns[column]}'"
 
-    def columns(self, species: list[str]) -> Self:
-        """Return the table with only these species, which it may spell otherwise."""
-        find, at = name_finder(self.species, str(self.path)), []
-        for name in species:
-            column = find(name)
-            # A column with a similar name is no match if it is itself one of the species.
-            if column is None or (self.species[column] in species and name not in self.species):
-                raise InputError(f"{self.path} has no column '{name}'; {nearest(name, self.species)}")
-            at.append(column)
-        return replace(self, species=species, values=self.values[:, at], below_limit=self.below_limit[:, at])
+    @property
+    def used(self) -> Mask:
+        """The rows that hold anything."""
+        used = np.asarray((~np.isnan(self.values) | self.below_limit).any(axis=1))
+        return used & ~np.isin(np.arange(len(used)), list(self.rejected))
 
 
-def read_analysis_table(path: Path, encoding: str) -> AnalysisTable:
-    """A bad row keeps its place, with no values, so that the rows of two files still line up."""
-    sheet = read_sheet(path, encoding)
-    first = next((i for i, row in enumerate(sheet.rows) if i and _mostly(NUMBER, row.cells[1:])), None)
-    if first is None:
-        raise InputError(f"{path}: a row of names, and then rows of numbers, are needed")
-    header, units = find_header(sheet, first)
-    grid = grid_under(sheet, header, settled=True)
-    rows = [row for row in grid.rows if row is not units]
-    if grid.rest:
-        raise InputError(
-            f"{path}, line {grid.rest.rows[0].line}: found a second header, but the file must hold one table"
+class TableFile:
+    """A table whose columns are known, and can be read. `keys` are an instrument's; None is not given.
+
+    Where `clock` or `stamp` is not given, the table's headings decide it. They are None if those say nothing.
+    """
+
+    def __init__(self, path: Path, **keys: Any) -> None:
+        given = {key: value for key, value in keys.items() if value is not None}
+        defaults = {"format": "table", "files": [], "clock": "UTC", "unit": "ug/m3", "species": []}
+        settings = InstrumentSettings.model_construct(set(given), **(defaults | given))
+        self.path, self._source = path, Source(path, settings)
+        with _as_parameters(path):
+            layouts = list(tables(self._source, needs_times=False))
+            if not layouts:
+                raise InputError(f"{path}: a row of names, and then rows of numbers, are needed")
+            if len(layouts) > 1:
+                raise self._source.error(
+                    layouts[1].line, "found a second header, but the file must hold one table"
+                )
+            self._layout = layout = layouts[0]
+            self.clock: str | None = given.get("clock") or self._stated("clock")
+            survey = replace(self._source, problems=[], notes=[])
+            rows_of(survey, layout)
+        self.stamp: str | None = given.get("stamp") or self._stated("stamp")
+        self.is_long = bool(long_columns(survey, layout))
+        self._label = None if layout.times.time else self._label_column()
+        label = None if self._label is None else layout.names[self._label]
+        # Each column of numbers or of compass points, and whether its unit allows it to be a species.
+        self.offered = {name: may for name, may in survey.offered.items() if name != label}
+        self.units, self.count = survey.units, len(layout.grid.rows)
+        errors, flags = ({}, {}) if self.is_long else companions(survey, layout)
+        self.with_uncertainty = [layout.names[column] for column in errors.values() if column is not None]
+        described = {*errors, *flags, *layout.times.every, self._label}
+        self.texts = [
+            name
+            for column, name in enumerate(layout.names)
+            if name and column not in described and name not in self.offered and not self.is_long
+        ]
+
+    def _stated(self, key: str) -> str | None:
+        return str(self._source.stated[key]) if key in self._source.stated else None
+
+    def _label_column(self) -> int | None:
+        """The first column, if it holds text, has the name of a label, or counts the rows."""
+        grid, name = self._layout.grid, self._layout.names[0]
+        cells = [cell for cell in grid.texts(0) if cell]
+        is_named = is_identifier(name) or re.fullmatch(
+            r"(?i)|.*(date|time|sample|index|source|factor).*", name
         )
-    if not rows:
-        raise InputError(f"{path}, line {sheet.rows[-1].line}: the only row of numbers is cut short")
-    names = [name.removeprefix("'") for name in grid.header.cells]  # our guard against formulas
-    cells = list(zip(*(row.cells for row in rows if not grid.wrong_width(row)), strict=False))[: grid.width]
-    if not cells:
-        raise InputError(f"{path}, line {rows[0].line}: {grid.wrong_width(rows[0])}, and no row fits it")
-    texts = [i for i, column in enumerate(cells) if holds_text(column, grid.mark)]
-    dates = [i for i in texts if _mostly(STAMP, cells[i])]
-    leading = dates[:1]
-    if not leading and (0 in texts or _numbers_the_rows(names[0], cells[0])):
-        leading = [0]
-    labelled = leading + [i for i in texts if i - 1 in leading and _mostly(CLOCK_TIME, cells[i])]
-    # Beside a date, an hour or a running number is not a species.
-    whole = [i for i, column in enumerate(cells) if dates and all(map(str.isdecimal, column))]
-    labelled += [i for i in whole if i - 1 in leading and _HOUR.match(names[i])]
-    counters = [i for i in whole if _COUNTER.fullmatch(names[i])]
-    find = column_finder(sheet, header, names)
-    at = [
-        i for i, name in enumerate(names) if name and i not in texts + labelled + counters and find(name) == i
-    ]
-    labels = [
-        _label([row.cells[i] for i in labelled if i < len(row.cells)]) or str(n + 1)
-        for n, row in enumerate(rows)
-    ]
-    dated = _mostly(STAMP, labels)
+        counts = all(re.fullmatch(r"\d+|\d{5}[.,]\d+", cell) for cell in cells) and all(
+            float(a.replace(",", ".")) < float(b.replace(",", ".")) for a, b in pairwise(cells)
+        )
+        return 0 if cells and (is_named or counts or holds_text(cells, grid.mark)) else None
 
-    values, below = np.full((len(rows), len(at)), np.nan), np.zeros((len(rows), len(at)), dtype=bool)
-    rejected = {}
-    for i, row in enumerate(rows):
-        reason = grid.wrong_width(row)
-        if dated and not re.match(r"\w{0,9}\W?\d", labels[i]):  # such as a row of totals
-            reason = f"'{labels[i]:.40}' is not a date, as the other rows have"
-        for j, column in enumerate(() if reason else at):
-            try:
-                values[i, j], below[i, j] = parse_cell(row.cells[column], grid.mark)
-            except ValueError as error:
-                reason = reason or f"{names[column]}: {error}"
-        if reason:
-            rejected[i] = f"{path}, line {row.line}: rejected: {reason}"
-    if len(rejected) > len(rows) / 2:
-        raise InputError(f"{next(iter(rejected.values()))}; most other rows were rejected too")
-    notes = [
-        f"{path}: the column '{names[i]}' holds text, and was left out" for i in texts if i not in labelled
-    ]
-    notes += [f"{path}: the column '{names[i]}' numbers the rows, and was left out" for i in counters]
-    if grid.waiting:
-        notes.append(f"{path}, line {sheet.rows[-1].line}: rejected: the line is cut short")
-    return AnalysisTable(
-        path=path,
-        label_name=names[leading[0]] if leading and names[leading[0]] else "sample",
-        labels=labels,
-        lines=[row.line for row in rows],
-        species=[names[i] for i in at],
-        values=values,
-        below_limit=below,
-        rejected=rejected,
-        notes=notes,
-    )
+    def check_for_unread_times(self) -> None:
+        """Refuse labels that look like times, but were not read as such."""
+        layout = self._layout
+        if self._label is None or is_identifier(layout.names[0]) or "sample" in layout.names[0].casefold():
+            return
+        labels = layout.grid.texts(self._label)
+        if sum(bool(_LIKE_A_TIME.fullmatch(label)) for label in labels) > len(labels) / 2:
+            with _as_parameters(self.path):
+                raise self._source.error(
+                    layout.grid.rows[0].line,
+                    f"'{labels[0]:.40}' was not read as a time. {HOW_TO_READ_TIMES}. If these labels are no "
+                    "times, give their column the name Sample",
+                )
+
+    def name_of(self, name: str) -> str | None:
+        """The table's own name for a column that may be spelt otherwise, or be given with its unit."""
+        if self.is_long:
+            at = name_finder(list(self.offered), str(self.path))(name)
+            return None if at is None else list(self.offered)[at]
+        column = self._layout.find(name)
+        return None if column is None else self._layout.names[column]
+
+    def note(self, text: str) -> None:
+        self._source.notes.append(text)
+
+    def lacks(self, name: str) -> str:
+        return f"{self.path} has no column '{name}'; {nearest(name, self.offered)}"
+
+    def read(self, species: Sequence[str] = (), **roles: Any) -> AnalysisTable:
+        """Read the `species`, and after them the columns that have an instrument's other `roles`.
+
+        Species and the `mass` come to µg/m³, and the `wind_speed` to m/s. `tracers` stay as they are.
+        """
+        keys = {"species": list(species), "clock": self.clock or "UTC", **roles}
+        settings = self._source.settings.model_copy(update=keys)
+        source = replace(self._source, settings=settings, problems=[], notes=list(self._source.notes))
+        with _as_parameters(self.path):
+            rows = rows_of(source, self._layout)
+            for name in source.absent or ():
+                raise InputError(self.lacks(name))
+            return self._table(source, rows)
+
+    def _table(self, source: Source, rows: Rows) -> AnalysisTable:
+        lines, stamps = rows.lines, self._stamps(rows)
+        rejected = {row: stamp for row, stamp in enumerate(stamps or ()) if isinstance(stamp, str)}
+        rejected |= {row: each.reason for row, each in rows.verdicts.items() if each.status == "rejected"}
+        lost, questionable = np.zeros((2, *rows.values.shape), bool)
+        questionable[list(rows.verdicts)] = True
+        problems = [(each.line, each.reason) for each in source.problems]
+        for (row, column), (status, reason) in rows.cell_verdicts.items():
+            if AMBIGUOUS in reason:  # without those cells, only the small values would be left
+                raise source.error(lines[row], reason)
+            (lost if status == "rejected" else questionable)[row, column] = True
+            if status == "rejected" and row not in rejected:
+                problems.append((lines[row], f"in part: {reason} ({rows.names[column]} left out)"))
+        for column in np.flatnonzero(lost.any(axis=0) & np.isnan(rows.values).all(axis=0)).tolist():
+            row = int(lost[:, column].argmax())
+            hint = "no row of it has a number"
+            if rows.names[column] == source.settings.wind_direction:
+                hint = 'give points of the compass in English, or translate them with \'rename\': "北" = "N"'
+            raise source.error(lines[row], f"{rows.cell_verdicts[row, column].reason}; {hint}")
+        if len(rejected) > len(lines) / 2:
+            row = min(rejected)
+            raise source.error(lines[row], f"rejected: {rejected[row]}; most other rows were rejected too")
+        problems += [(lines[row], reason) for row, reason in rejected.items()]
+        if source.waiting:
+            problems.append((source.sheet().rows[-1].line, "the line is cut short"))
+        notes = [
+            f"{self.path}, line {line}: rejected: {text}" for line, text in sorted(problems)[:LINES_TOLD]
+        ]
+        if len(problems) > LINES_TOLD:
+            notes.append(f"{self.path}: {len(problems) - LINES_TOLD:,} more rows or cells were rejected")
+        notes += [f"{self.path}: {_with_parameters(note)}" for note in dict.fromkeys(source.notes)]
+
+        columns = [*(source.settings.species or ()), *source.settings.other_columns]
+        at = [list(rows.names).index(name) for name in columns]
+        stated = np.full(lost.shape, np.nan) if rows.uncertainty is None else rows.uncertainty
+        below = np.zeros_like(lost) if rows.below_limit is None else rows.below_limit
+        label_name, labels = self._labels(stamps)
+        return AnalysisTable(
+            path=self.path,
+            label_name=label_name or "sample",
+            labels=labels,
+            lines=lines,
+            stamps=stamps,
+            stamp=rows.stamp or self.stamp or "start",
+            lengths=None if rows.lengths is None else np.asarray(rows.lengths),
+            columns=columns,
+            values=np.where(lost, np.nan, rows.values)[:, at],
+            uncertainty=stated[:, at],
+            below_limit=(below & ~lost)[:, at],
+            questionable=questionable[:, at],
+            lost=lost[:, at],
+            rejected=rejected,
+            notes=notes,
+        )
+
+    def _stamps(self, rows: Rows) -> list[datetime | str] | None:
+        """With a clock, every time has a zone. Without one, a time has a zone only if its cell states one."""
+        if not self._layout.times.time:
+            return None
+        stamps, clock = list(rows.stamps), zone(self.clock or "UTC")
+        if rows.by_clock:
+            local = [each if isinstance(each, str) else each.astimezone(clock) for each in stamps]
+            return [
+                each if isinstance(each, str) or self.clock else each.replace(tzinfo=None) for each in local
+            ]
+        if not need_a_clock(stamps):
+            return stamps
+        if self.clock:
+            seconds = to_utc(stamps, clock).seconds
+            return [
+                each if isinstance(each, str) else datetime.fromtimestamp(each, clock) for each in seconds
+            ]
+        if any(isinstance(each, datetime) and each.tzinfo for each in stamps):
+            raise InputError(f"{self.path}: only some times state their zone; give the others' with 'clock'")
+        return stamps
+
+    def _labels(self, stamps: list[datetime | str] | None) -> tuple[str, list[str]]:
+        """The name of the labels, and each row's: its time as it was written, its text, or its number."""
+        layout, grid = self._layout, self._layout.grid
+        if stamps is not None:
+            first = layout.times.time[0]
+            name = "time" if layout.times.date_parts > 1 else grid.header.cells[first]
+            return name, list(map(str, stamps)) if self.is_long else layout.times.texts(grid)[: len(stamps)]
+        texts = [""] * len(grid.rows) if self._label is None else grid.texts(self._label)
+        labels = [text.removeprefix("'") or str(row + 1) for row, text in enumerate(texts)]
+        return "" if self._label is None else layout.names[self._label], labels
 
 
-def _label(cells: list[str]) -> str:
-    """An hour after a date is written as a time of day, so that the label reads as a time."""
-    later = [f"{cell}:00" if cell.isdecimal() and len(cell) < 3 else cell for cell in cells[1:]]
-    return " ".join(cells[:1] + later)
+def read_result_table(path: Path, encoding: str, columns: Sequence[str] | None = None) -> AnalysisTable:
+    """Read a table such as `contributions.csv`, of which only the labels and the numbers matter."""
+    file = TableFile(path, encoding=encoding, date_order="day_first")
+    table = file.read(tracers=list(columns or file.offered))
+    if table.rejected or table.lost.any():
+        raise InputError(table.notes[0])
+    return table
 
 
-def _mostly(pattern: re.Pattern[str], cells: Sequence[str]) -> bool:
-    """Whether more than half of the cells that are not empty match."""
-    filled = [cell.removeprefix("<").replace(",", ".") for cell in cells if cell]
-    return sum(bool(pattern.fullmatch(cell)) for cell in filled) > len(filled) / 2
+def _with_parameters(message: str) -> str:
+    """The reader names an instrument's keys. Here they are the parameters of `fit`."""
+    return re.sub(rf"(?:the instrument's )?'({_KEYS})'", r"`\1`", message)
 
 
-def _numbers_the_rows(name: str, cells: Sequence[str]) -> bool:
-    """Whether a first column of numbers holds labels, to judge by its name or by its rising."""
-    if re.fullmatch(r"|.*(date|time|sample|index|source|factor).*|id|row", name.casefold()):
-        return True
-    return all(map(str.isdecimal, cells)) and all(int(a) < int(b) for a, b in pairwise(cells))
+@contextmanager
+def _as_parameters(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except AmbiguousDatesError as error:
+        raise InputError(_with_parameters(f"{path}: {error}")) from None
+    except InputError as error:
+        raise InputError(_with_parameters(str(error))) from None

@@ -1,27 +1,37 @@
 """Read the tables of an analysis from files."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from aerosource.analysis.data_table import AnalysisTable, read_analysis_table
+from aerosource.analysis.data_table import AnalysisTable, TableFile, read_result_table
+from aerosource.analysis.fitted_columns import choose_columns, factor_of, in_the_tables_spelling
 from aerosource.analysis.profile_table import read_profiles
 from aerosource.analysis.recipe import AnchorFiles, Recipe
-from aerosource.analysis.uncertainty_equation import read_equation
-from aerosource.config import TO_MICROGRAMS, zone
+from aerosource.analysis.sample_times import Periods, repeated_times
+from aerosource.analysis.uncertainty_equation import EquationRows, equation_rows, read_equation
+from aerosource.analysis.uncertainty_table import (
+    column_of,
+    completed,
+    copied_columns,
+    read_uncertainties,
+    uncertainty_sheet,
+    with_uncertainties,
+)
+from aerosource.config.values import seconds_in
 from aerosource.errors import InputError, nearest
-from aerosource.readers.parsing.names import split_unit
-from aerosource.readers.stamps import AmbiguousDatesError, parse_stamps
-from aerosource_models.arrays import Indices, Mask, Matrix
+from aerosource_models.arrays import Indices, Matrix
+from aerosource_models.uncertainty import WEAK_FACTOR
 from aerosource_models.workbench import Anchor, Dataset, OptionError
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """What was read. `recipe` has what a station's settings add to it.
+    """What was read. `recipe` has what a station's settings, or the roles of a table's columns, add to it.
 
     `lines` gives each sample's line in the file of uncertainties, for messages.
     """
@@ -33,89 +43,156 @@ class Inputs:
 
 
 def read_files(recipe: Recipe) -> Inputs:
-    table = read_analysis_table(recipe.concentrations, recipe.encoding)
-    errors, equation, rejected = None, None, list(table.rejected.items())
-    for name in recipe.exclude:
-        if name not in table.species:
-            raise OptionError(
-                "exclude", f"{table.path} has no column '{name}'; {nearest(name, table.species)}"
-            )
-    if recipe.uncertainties:
-        own = () if recipe.site is None else read_analysis_table(recipe.site, recipe.encoding).species
-        others = [*recipe.exclude, *(name for name in recipe.site_columns if name not in own)]
-        species = [name for name in table.species if name not in others]
-        if len(table.labels) != 2:  # the uncertainties of two samples would look like an equation file
-            equation = read_equation(recipe.uncertainties, recipe.encoding, species)
-        if equation is None:
-            errors = read_analysis_table(recipe.uncertainties, recipe.encoding).columns(species)
-            _check_same_samples(table, errors)
-            rejected += errors.rejected.items()
-    kept = _used_rows(table) & ~np.isin(np.arange(len(table.labels)), [row for row, _ in rejected])
+    file = _opened(recipe.concentrations, recipe, sheet=recipe.sheet)
+    site = recipe.site and _opened_site(recipe.site, recipe, file)
+    recipe = in_the_tables_spelling(recipe, file)
+    roles, site_roles = _homes_of_roles(recipe, file, site)
+    errors, with_uncertainty = _opened_uncertainties(recipe, file)
+    columns = choose_columns(file, recipe, with_uncertainty, [file.name_of(name) or name for name in roles])
+    species = columns.species
+    if not species:
+        raise OptionError("concentrations", "no column is left that is a species; name them with `include`")
+    if columns.mass:
+        roles[columns.mass] = "mass"
+
+    table = file.read(species, **_roles(roles))
+    left_out, notes, lines = [*recipe.exclude, *columns.left_out], columns.notes, np.empty(0, np.int64)
+    if isinstance(errors, TableFile):
+        stated = read_uncertainties(errors, file, table, species, recipe)
+        if copied := copied_columns(table, stated):
+            notes.append(f"left out, as their uncertainties are the values themselves: {', '.join(copied)}")
+        table, left_out = with_uncertainties(table, stated), left_out + copied
+        lines = np.array(stated.lines)[table.used]
+    kept = table.used
     labels = pd.Index(table.labels, name=table.label_name)[kept]
-    times, time_notes = _times(list(labels), recipe)
-    site, site_notes = _read_site(recipe.site, recipe, times is not None) if recipe.site else (None, [])
-    dataset = Dataset(
-        pd.DataFrame(table.values[kept], labels, table.species),
-        None if errors is None else pd.DataFrame(errors.values[kept], labels, errors.species),
-        equation,
-        site,
-        times=times,
-        not_detected=pd.DataFrame((table.below_limit & np.isnan(table.values))[kept], labels, table.species),
-        headings=_headings([*table.species, *([] if site is None else site.columns)]),
-    )
-    notes = [*(reason for _, reason in rejected), *table.notes, *time_notes, *site_notes]
-    return Inputs(recipe, dataset, notes, np.array(errors.lines)[kept].tolist() if errors else ())
+    measured = pd.DataFrame(table.values[kept], labels, table.columns)
+    not_detected = pd.DataFrame((table.below_limit & np.isnan(table.values))[kept], labels, table.columns)
+    uncertainties = equation = None
+    if isinstance(errors, EquationRows):
+        equation = read_equation(errors, {name: factor_of(name, file, recipe) for name in species})
+    elif errors or (table.uncertainty[:, : len(species)] > 0).any():
+        uncertainties = pd.DataFrame(table.uncertainty[kept, : len(species)], labels, species)
+        if not errors:
+            uncertainties, estimated = completed(uncertainties, measured, not_detected, recipe)
+            notes += estimated
+        uncertainties *= np.where(table.questionable[kept, : len(species)], WEAK_FACTOR, 1)
+    if uncertainties is None and table.questionable[kept].any():
+        notes.append("values flagged as questionable count like the others, as no table has uncertainties")
 
-
-def _headings(columns: Sequence[str]) -> dict[str, tuple[str, float]]:
-    """The species and the unit of each column that states one."""
-    split = {column: split_unit(column) for column in columns}
-    return {column: (name, TO_MICROGRAMS[unit]) for column, (name, unit) in split.items() if unit}
-
-
-def _used_rows(table: AnalysisTable) -> Mask:
-    used = np.asarray((~np.isnan(table.values) | table.below_limit).any(axis=1))
-    return used & ~np.isin(np.arange(len(used)), list(table.rejected))
-
-
-def _check_same_samples(table: AnalysisTable, errors: AnalysisTable) -> None:
-    for row, (label, other) in enumerate(zip(table.labels, errors.labels, strict=False)):
-        if label != other and row not in table.rejected and row not in errors.rejected:
-            raise InputError(
-                f"{errors.path}, line {errors.lines[row]}: '{other}' stands where {table.path}, "
-                f"line {table.lines[row]} has '{label}'; both files need the same samples in one order"
-            )
-    if len(table.labels) != len(errors.labels):
-        raise InputError(
-            f"{table.path} has {len(table.labels)} samples, but {errors.path} has {len(errors.labels)}"
+    periods = Periods.of(table, kept, seconds_in(recipe.interval))
+    if periods is None:
+        notes.append(
+            f"{file.path}: its rows have no times, so there are no cycles; if it has any, say how they are "
+            "written with `time_format`, or name their columns with `rename`"
         )
+    beside, site_notes = _read_site(site, site_roles, periods) if site else (None, [])
+    if columns.mass and (measured[columns.mass] > 0).mean() > 0.5:
+        notes.append(f"{file.path}: '{columns.mass}' is taken for the measured mass, and is not fitted")
+        left_out.remove(columns.mass)
+        recipe = replace(recipe, mass=columns.mass)
+    elif columns.mass:
+        notes.append(f"{file.path}: '{columns.mass}' is a total that most samples lack, and was left out")
+    dataset = Dataset(
+        measured.reindex(columns=list(dict.fromkeys([*table.columns, *left_out]))),  # anchors may name those
+        uncertainties,
+        equation,
+        beside,
+        times=periods and periods.on_the_clock_of(recipe.timezone),
+        not_detected=not_detected,
+    )
+    notes = [*table.notes, *repeated_times(table, kept), *notes, *site_notes]
+    return Inputs(replace(recipe, exclude=left_out), dataset, notes, lines.tolist())
 
 
-def _times(labels: list[str], recipe: Recipe) -> tuple[pd.DatetimeIndex | None, list[str]]:
-    """Read the labels as times, if all of them are, and return any warnings. Offsets go onto one clock."""
+def _opened_uncertainties(
+    recipe: Recipe, file: TableFile
+) -> tuple[TableFile | EquationRows | None, list[str]]:
+    """UNC, if there is one, and the columns of CON that have uncertainties."""
+    path = recipe.uncertainties
+    if path is None:
+        return None, file.with_uncertainty
+    sheet = uncertainty_sheet(path, recipe)
+    if equation := equation_rows(path, recipe, sheet, list(file.offered), file.count):
+        return equation, [name for name in file.offered if equation.find(name) is not None]
+    errors = _opened(path, recipe, sheet=sheet, clock=file.clock)
+    return errors, [name for name in file.offered if column_of(name, errors, file)]
+
+
+def _opened(path: Path, recipe: Recipe, **own: Any) -> TableFile:
+    """`own` are the keys in which this table differs from the recipe's."""
+    shared = "encoding decimal date_order time_format rename missing_codes unit clock stamp flags where"
+    keys = {key: getattr(recipe, key) for key in shared.split()}
+    file = TableFile(path, **keys | {"time_column": list(recipe.time_column) or None} | own)
+    file.check_for_unread_times()
+    return file
+
+
+def _opened_site(path: Path, recipe: Recipe, samples: TableFile) -> TableFile:
+    """Unless its own keys or headings say otherwise, its times are like those of the samples."""
+    keys = {"sheet": recipe.site_sheet, "clock": recipe.site_clock, "stamp": recipe.site_stamp}
+    keys |= {"time_column": None, "unit": None, "where": None}
     try:
-        times = [time for time in parse_stamps(labels, recipe.date_order) if not isinstance(time, str)]
-    except AmbiguousDatesError as error:
-        return None, [f"the labels were not read as times: {error}"]
-    if not len(times) == len(labels) > 1 or len({time.tzinfo is None for time in times}) > 1:
-        return None, []
-    if times[0].tzinfo is None:
-        if recipe.timezone:
-            raise InputError(
-                f"timezone: '{labels[0]}' has no offset, so it cannot be converted; leave the key out"
-            )
-        return pd.DatetimeIndex(times), []
-    clock = zone(recipe.timezone) if recipe.timezone else times[0].tzinfo
-    return pd.to_datetime(times, utc=True).tz_convert(clock), []
+        site = _opened(path, recipe, **keys, time_format=recipe.site_time_format or recipe.time_format)
+    except InputError as error:
+        if recipe.site_time_format or not recipe.time_format:
+            raise InputError(str(error).replace("`time_format`", "`site_time_format`")) from None
+        site = _opened_site(path, replace(recipe, time_format=None), samples)
+    for key in ("clock", "stamp"):
+        if (value := getattr(samples, key)) not in (None, "start") and not getattr(site, key):
+            setattr(site, key, value)
+            site.note(f"its {key} is taken to be the samples', {value}; `site_{key}` may say otherwise")
+    return site
 
 
-def _read_site(path: Path, recipe: Recipe, by_time: bool) -> tuple[pd.DataFrame, list[str]]:
-    table = read_analysis_table(path, recipe.encoding)
-    kept = _used_rows(table)
-    labels = pd.Index(table.labels)[kept]
-    times, time_notes = _times(list(labels), recipe) if by_time else (None, [])
-    site = pd.DataFrame(table.values[kept], labels if times is None else times, table.species)
-    return site, [*table.rejected.values(), *time_notes]
+def _homes_of_roles(
+    recipe: Recipe, file: TableFile, site: TableFile | None
+) -> tuple[dict[str, str], dict[str, str]]:
+    """The columns of mass, tracers and wind, with their roles: those in CON, and the site's."""
+    own: dict[str, str] = {}
+    elsewhere: dict[str, str] = {}
+    for name, role in recipe.site_columns.items():
+        if site and site.name_of(name):
+            elsewhere[name] = role
+        elif file.name_of(name):
+            own[name] = role
+        else:
+            raise OptionError(role, (site or file).lacks(name))
+    if site and not elsewhere:
+        raise OptionError(
+            "site", "say which of its columns to use, with `mass`, `tracers` or `wind_direction`"
+        )
+    return own, elsewhere
+
+
+def _roles(columns: dict[str, str]) -> dict[str, Any]:
+    """As an instrument's keys."""
+    tracers = [name for name, role in columns.items() if role == "tracers"]
+    return {role: name for name, role in columns.items()} | {"tracers": tracers}
+
+
+def _read_site(
+    file: TableFile, roles: dict[str, str], samples: Periods | None
+) -> tuple[pd.DataFrame, list[str]]:
+    """Each row is put at the start of the sample in which it lies. Without times, the labels must match."""
+    table = file.read(**_roles(roles))
+    kept = table.used
+    rows = Periods.of(table, kept)
+    if not (samples and rows):
+        return pd.DataFrame(table.values[kept], pd.Index(table.labels)[kept], table.columns), table.notes
+    if (samples.starts.tz is None) != (rows.starts.tz is None):
+        lacking = "the samples' with `clock`" if rows.starts.tz else "this table's with `site_clock`"
+        raise OptionError("site", f"only one of the two tables states its time zone; give {lacking}")
+    hours = [each.lengths.median() / pd.Timedelta(hours=1) for each in (rows, samples)]
+    if "mass" in roles.values() and hours[0] >= 2 * hours[1]:
+        raise OptionError(
+            "site",
+            f"its rows are {hours[0]:g} h apart, so they are not the mass of samples of {hours[1]:g} h",
+        )
+    sample = samples.holding(rows)
+    if not (sample >= 0).any():
+        raise OptionError("site", f"none of its rows lies in a sample, such as that of {samples.starts[0]}")
+    site = pd.DataFrame(table.values[kept][sample >= 0], samples.starts[sample[sample >= 0]], table.columns)
+    return site, [*table.notes, *repeated_times(table, kept)]
 
 
 def read_anchors(recipe: Recipe, species: list[str]) -> list[Anchor]:
@@ -134,10 +211,8 @@ def _anchors_in(files: AnchorFiles, encoding: str, species: list[str]) -> list[A
                 f"{files.profiles}: '{name}' is not a species of the fit; {nearest(name, species)}"
             )
     if files.contributions:
-        table = _whole(read_analysis_table(files.contributions, encoding))
-        series = pd.DataFrame(
-            table.values, [label.removeprefix("'") for label in table.labels], table.species
-        )
+        table = read_result_table(files.contributions, encoding)
+        series = pd.DataFrame(table.values, table.labels, table.columns)
     tables = {
         path: list(each)
         for path, each in ((files.profiles, profiles), (files.contributions, series))
@@ -168,16 +243,16 @@ def _anchors_in(files: AnchorFiles, encoding: str, species: list[str]) -> list[A
 
 def read_series(path: Path, recipe: Recipe, labels: Sequence[str]) -> tuple[list[str], Matrix]:
     """The sources' names and their contributions to these samples, from a table like `contributions.csv`."""
-    table = _whole(read_analysis_table(path, recipe.encoding))
-    if len(table.species) != recipe.sources:
-        raise InputError(f"{path} has {len(table.species)} sources, but `sources` is {recipe.sources}")
+    table = read_result_table(path, recipe.encoding)
+    if len(table.columns) != recipe.sources:
+        raise InputError(f"{path} has {len(table.columns)} sources, but `sources` is {recipe.sources}")
     unread = enumerate(table.labels)
-    rows = [next((row for row, own in unread if own.removeprefix("'") == label), -1) for label in labels]
+    rows = [next((row for row, own in unread if own == label), -1) for label in labels]
     if -1 in rows:
         raise InputError(
             f"{path} lacks '{labels[rows.index(-1)]}'; it needs the fitted samples, in their order"
         )
-    return table.species, _not_negative(table, np.array(rows))
+    return table.columns, _not_negative(table, np.array(rows))
 
 
 def read_solution(
@@ -185,17 +260,10 @@ def read_solution(
 ) -> tuple[list[str], Matrix, Matrix]:
     """The names, contributions and profiles that another fit of the same table has written."""
     names, contributions = read_series(folder / "contributions.csv", recipe, labels)
-    table = _whole(read_analysis_table(folder / "profiles.csv", recipe.encoding)).columns(species)
-    if [label.removeprefix("'") for label in table.labels] != names:
+    table = read_result_table(folder / "profiles.csv", recipe.encoding, species)
+    if table.labels != names:
         raise InputError(f"{table.path} needs a row for each of {', '.join(names)}, in that order")
     return names, contributions, _not_negative(table, np.arange(len(names)))
-
-
-def _whole(table: AnalysisTable) -> AnalysisTable:
-    """Return the table, unless a row of it was rejected."""
-    if table.rejected:
-        raise InputError(next(iter(table.rejected.values())))
-    return table
 
 
 def _not_negative(table: AnalysisTable, rows: Indices) -> Matrix:

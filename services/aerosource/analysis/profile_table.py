@@ -24,13 +24,11 @@ _Profiles = tuple[list[str], list[str], list[list[_Cell]]]  # sources, species, 
 _Matcher = Callable[[str], str | None]
 
 
-def read_profiles(
-    path: Path, encoding: str, species: Sequence[str], run: int | None = None, unit: str | None = None
-) -> pd.DataFrame:
+def read_profiles(path: Path, encoding: str, species: Sequence[str], run: int | None = None) -> pd.DataFrame:
     """Return a row for each source. A species among `species` gets that spelling, and an empty cell is NaN.
 
     Those species also tell whether the file has a row or a column for each source. Where a heading states
-    its unit, the values are converted to `unit`, or else to the one that its name among `species` states.
+    its unit, the values are converted to µg/m³.
     """
     sheet, known = _epa_block(read_sheet(path, encoding), run), _among(species)
     rows = [Row(row.line, [cell.removeprefix("'") for cell in row.cells]) for row in sheet.rows]
@@ -50,7 +48,7 @@ def read_profiles(
     spelt = [known(name) or name for name in names]
     found = _frame(sheet, sources, spelt, cells)
     factors = {
-        own: _conversion(name, unit or split_unit(own)[1]) for name, own in zip(names, spelt, strict=True)
+        own: TO_MICROGRAMS[split_unit(name)[1] or "ug/m3"] for name, own in zip(names, spelt, strict=True)
     }
     return found * [factors[name] for name in found.columns]
 
@@ -173,8 +171,3 @@ def _among(species: Sequence[str]) -> _Matcher:
         return None
 
     return known
-
-
-def _conversion(heading: str, unit: str | None) -> float:
-    stated = split_unit(heading)[1]
-    return TO_MICROGRAMS[stated] / TO_MICROGRAMS[unit] if stated and unit else 1.0

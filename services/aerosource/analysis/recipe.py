@@ -5,19 +5,20 @@ import os
 import re
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, fields, is_dataclass
+from dataclasses import asdict, dataclass, field, fields, is_dataclass
 from datetime import date, time
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BeforeValidator, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
-from aerosource.config import DateOrder
+from aerosource.config import DateOrder, Flag
+from aerosource.config.instruments import MissingCode, TimeFormat, Unit
 from aerosource.config.network import explain_mistake
-from aerosource.config.values import Zone
+from aerosource.config.values import Name, Zone, seconds_in
 from aerosource.errors import InputError, nearest
 from aerosource.text import read_text
 from aerosource_models import workbench
@@ -27,6 +28,16 @@ from aerosource_models.workbench.options import Options, Period
 
 MOST_MISTAKES = 10  # reported at once
 PATHS = ("concentrations", "uncertainties", "site", "references", "contributions", "reference", "profiles")
+# These say how to read tables, so they do not apply to a station.
+TABLE_KEYS = (
+    "uncertainties", "site", "include", "unit", "decimal", "missing_codes", "rename", "flags", "where",
+    "sheet", "uncertainty_sheet", "site_sheet", "time_column", "time_format", "site_time_format", "clock",
+    "site_clock", "stamp", "site_stamp", "interval", "timezone",
+)  # fmt: skip
+
+
+def _listed(given: object) -> object:
+    return [given] if isinstance(given, str) else given
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,7 +80,25 @@ class Recipe(Options):
     references: Path | None = None
     anchors: Sequence[AnchorFiles] = ()
     encoding: str = "utf-8"
+    include: Sequence[str] = ()
+    unit: Unit | None = None
+    decimal: Literal["point", "comma"] | None = None
+    missing_codes: Sequence[MissingCode] = ()
+    rename: Mapping[Name, Name] = field(default_factory=dict)
+    flags: Mapping[str, Flag] = field(default_factory=dict)
+    where: Mapping[str, str] = field(default_factory=dict)
+    sheet: str | None = None
+    uncertainty_sheet: str | None = None
+    site_sheet: str | None = None
     date_order: DateOrder | None = None
+    time_column: Annotated[Sequence[str], BeforeValidator(_listed)] = ()
+    time_format: TimeFormat | None = None
+    site_time_format: TimeFormat | None = None
+    clock: Zone | None = None
+    site_clock: Zone | None = None
+    stamp: Literal["start", "end"] | None = None
+    site_stamp: Literal["start", "end"] | None = None
+    interval: str | None = None
     timezone: Zone | None = None
     station: str | None = None
     store: str | None = None
@@ -86,13 +115,18 @@ class Recipe(Options):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.is_of_station:
-            refused, reason = ("uncertainties", "site", "timezone"), "a station has its own, so leave it out"
+            refused: Sequence[str] = TABLE_KEYS
+            reason = "a station has its own, so leave it out"
         else:
             refused = ("station", "store", "event_hours")
             reason = "it needs a settings file in place of a table"
         for key in refused:
             if getattr(self, key):
                 raise OptionError(key, reason)
+        if self.interval is not None and not seconds_in(self.interval):
+            raise OptionError("interval", f"'{self.interval}' is no duration; write it like '30min' or '24h'")
+        for name in set(self.include) & set(self.exclude):
+            raise OptionError("include", f"'{name}' is also listed in 'exclude'; choose one")
         if self.is_bayesian:
             self._check_bayesian()
         else:

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from aerosource.analysis.bayesian import Bayesian, sample
-from aerosource.analysis.data_table import read_analysis_table
+from aerosource.analysis.data_table import read_result_table
 from aerosource.analysis.inputs import Inputs, read_anchors, read_files
 from aerosource.analysis.profile_table import read_profiles
 from aerosource.analysis.recipe import KeyOrigins, Recipe
@@ -65,7 +65,12 @@ def run_recipe(
     inputs = None
     try:
         inputs = read_station(station, recipe) if station else read_files(recipe)
-        return _run(inputs, on_progress)
+        analysis = _run(inputs, on_progress)
+        if station:
+            return analysis
+        # The roles of a table's columns are found anew when the fit is repeated.
+        saved = replace(recipe, software=__version__, data_digest=analysis.recipe.data_digest)
+        return replace(analysis, recipe=saved)
     except StanError as error:
         raise InputError(str(error), "engine") from None
     except OptionError as error:
@@ -76,6 +81,10 @@ def run_recipe(
         file = getattr(recipe, error.key) if is_file else None
         if file:
             raise InputError(f"{file}: {error.reason}") from None
+        left_out = set(inputs.recipe.exclude) - set(recipe.exclude) if inputs and not station else ()
+        if error.key in ("sources", "scan") and left_out:
+            hint = f"; not taken for species, unless `include` names them: {', '.join(sorted(left_out))}"
+            raise origins.error(error.key, error.reason + hint) from None
         raise origins.error(error.key, error.reason) from None
     except ValueError as error:
         raise InputError(f"{recipe.concentrations}: {error}") from None
@@ -124,7 +133,7 @@ def _digest(dataset: Dataset, recipe: Recipe) -> str:
         dataset.site,
         dataset.references,
         *(each for anchor in dataset.anchors for each in (anchor.profile, anchor.series)),
-        read_analysis_table(recipe.contributions, recipe.encoding).values if recipe.contributions else None,
+        read_result_table(recipe.contributions, recipe.encoding).values if recipe.contributions else None,
     ]
     for table in tables:
         if table is not None:

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from aerosource.cli.flags import renamed
 from aerosource.errors import InputError
 
 app = typer.Typer()
@@ -29,8 +30,8 @@ def _in(panel: str) -> Any:
     return lambda text, *names, **more: Option(*names, help=text, rich_help_panel=panel, **more)
 
 
-_input, _model, _errors, _meaning, _bayes = map(
-    _in, ("Input", "Model", "Error estimates", "Interpretation", "Bayesian methods")
+_input, _reading, _model, _errors, _meaning, _bayes = map(
+    _in, ("Input", "Reading the tables", "Model", "Error estimates", "Interpretation", "Bayesian methods")
 )
 
 
@@ -60,6 +61,10 @@ def fit_command(
     ] = None,
     seed: Annotated[int | None, Option(help="The same seed gives the same result; 0 by default.")] = None,
     exclude: Annotated[list[str] | None, _input("Leave it out; may be repeated.", metavar="SPECIES")] = None,
+    include: Annotated[
+        list[str] | None,
+        _input("Fit it, though it is not taken for a species; may be repeated.", metavar="COLUMN"),
+    ] = None,
     weak: Annotated[
         list[str] | None, _input("Triple its uncertainty; may be repeated.", metavar="SPECIES")
     ] = None,
@@ -68,12 +73,39 @@ def fit_command(
     extra_uncertainty: Annotated[
         float | None, _input("Add this share of each value to its uncertainty.")
     ] = None,
-    encoding: Annotated[str | None, _input("The files' text encoding; utf-8 by default.")] = None,
-    date_order: Annotated[
-        str | None, _input("day_first or month_first, where the dates leave it open.")
-    ] = None,
     station: Annotated[str | None, _input("With a settings file: the station.", metavar="NAME")] = None,
     store: Annotated[str | None, _input("With a settings file: its store.", metavar="PATH_OR_URL")] = None,
+    encoding: Annotated[str | None, _reading("The files' text encoding; utf-8 by default.")] = None,
+    decimal: Annotated[str | None, _reading("point or comma, where the numbers leave it open.")] = None,
+    unit: Annotated[
+        str | None, _reading("Of the species that state none: ug/m3 by default, or ng/m3.")
+    ] = None,
+    missing_codes: Annotated[
+        list[str] | None,
+        _reading("It stands for no value; may be repeated.", "--missing-code", metavar="999"),
+    ] = None,
+    rename: Annotated[
+        list[str] | None, _reading("Our name for a column or a word; may be repeated.", metavar="THEIRS=OURS")
+    ] = None,
+    sheet: Annotated[str | None, _reading("CON's sheet, in a workbook.")] = None,
+    uncertainty_sheet: Annotated[str | None, _reading("UNC's sheet.")] = None,
+    date_order: Annotated[
+        str | None, _reading("day_first or month_first, where the dates leave it open.")
+    ] = None,
+    time_column: Annotated[
+        list[str] | None,
+        _reading("The times, if several columns have some; may be repeated.", metavar="COLUMN"),
+    ] = None,
+    time_format: Annotated[
+        str | None, _reading("As for strptime, such as %Y%m%d%H; or spreadsheet, or unix.", metavar="FORMAT")
+    ] = None,
+    clock: Annotated[str | None, _reading("The zone of times that state none, such as UTC+08:00.")] = None,
+    stamp: Annotated[str | None, _reading("Whether a time is its sample's start or end.")] = None,
+    interval: Annotated[str | None, _reading("How long a sample lasts; by default the usual step.")] = None,
+    site_sheet: Annotated[str | None, _reading("The sheet of --site.")] = None,
+    site_time_format: Annotated[str | None, _reading("Its time format, if that differs.")] = None,
+    site_clock: Annotated[str | None, _reading("Its clock, if that differs.")] = None,
+    site_stamp: Annotated[str | None, _reading("Its stamp, if that differs.")] = None,
     robust: Annotated[bool | None, _model("Down-weight scaled residuals beyond 4, as by default.")] = None,
     error_model: Annotated[
         ErrorModel | None, _model("How uncertainties follow the fit; fixed by default.")
@@ -96,8 +128,12 @@ def fit_command(
     tracers: Annotated[
         list[str] | None, _meaning("To correlate with; may be repeated.", "--tracer", metavar="COLUMN")
     ] = None,
-    wind_direction: Annotated[str | None, _meaning("In degrees, for polar plots.", metavar="COLUMN")] = None,
-    wind_speed: Annotated[str | None, _meaning("In m/s.", metavar="COLUMN")] = None,
+    wind_direction: Annotated[
+        str | None, _meaning("Degrees or compass points, for polar plots.", metavar="COLUMN")
+    ] = None,
+    wind_speed: Annotated[
+        str | None, _meaning("In m/s, unless its heading has a unit.", metavar="COLUMN")
+    ] = None,
     references: Annotated[Path | None, _meaning("Known profiles to compare with.")] = None,
     expanded: Annotated[
         bool, _meaning("Fit effects of wind, hour, weekend and season.", "--expanded")
@@ -138,6 +174,8 @@ def _as_recipe(flags: dict[str, Any]) -> dict[str, Any]:
     for key in ("rolling", "disp", "bs_disp", "expanded"):
         if flags.pop(key):
             flags[key] = {}
+    if "rename" in flags:
+        flags["rename"] = renamed(flags["rename"])
     if "bootstrap" in flags:
         flags["bootstrap"] = {"runs": flags["bootstrap"]}
     if "anchors" in flags:

@@ -2,13 +2,17 @@
 
 import re
 
+from aerosource.errors import InputError
+
 _SPELT_ALIKE = (
     "anchors as_of author by clock contributions date_order encoding engine event exclude first force hourly "
     "instrument iterations limit mean method model months note out port reason recipe reprocessed revision "
     "route source sources species speed station store time_limit timezone total url "
     # The further keys of `fit`.
     "scan starts seed weak grade extra_uncertainty robust error_model floor a_value fpeak fpeak_sweep "
-    "rolling bootstrap disp bs_disp site mass wind_direction wind_speed references expanded reference run"
+    "rolling bootstrap disp bs_disp site mass wind_direction wind_speed references expanded reference run "
+    "include unit decimal rename sheet uncertainty_sheet site_sheet time_column time_format site_time_format "
+    "site_clock stamp site_stamp interval"
 )
 FLAGS = {name: f"--{name.replace('_', '-')}" for name in _SPELT_ALIKE.split()} | {
     "start": "--from",
@@ -16,6 +20,7 @@ FLAGS = {name: f"--{name.replace('_', '-')}" for name in _SPELT_ALIKE.split()} |
     "duration": "--for",
     "everything": "--all",
     "events": "--event",
+    "missing_codes": "--missing-code",
     "tracers": "--tracer",
     "concentrations": "CON",
     "uncertainties": "UNC",
@@ -24,5 +29,14 @@ FLAGS = {name: f"--{name.replace('_', '-')}" for name in _SPELT_ALIKE.split()} |
 }
 
 
+def renamed(pairs: list[str]) -> dict[str, str]:
+    """The table `rename`, from the values of its flag."""
+    for pair in pairs:
+        if "=" not in pair:
+            raise InputError(f"write their name, = and ours, as in Sulfat=SO4, and not '{pair}'", "rename")
+    return {old.strip(): new.strip() for old, _, new in (pair.rpartition("=") for pair in pairs)}
+
+
 def with_flags(message: str) -> str:
+    message = re.sub(r'`rename`: "([^"]*)" = "([^"]*)"', r'`rename` "\1=\2"', message)
     return re.sub(r"`(\w+)`", lambda found: FLAGS.get(found[1], found[0]), message)

@@ -229,7 +229,7 @@ class Source:
             differs = zone(given).utcoffset(None) != zone(value).utcoffset(None)
         else:
             differs = given != value
-        if differs:
+        if differs and key in self.settings.model_fields_set:
             self.notes.append(
                 f"""'{where}' suggests {key} = "{value}", but the settings' "{given}" is used"""
             )

@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 from aerosource.analysis.profile_table import read_profiles
-from aerosource.analysis.uncertainty_equation import read_equation
+from aerosource.analysis.recipe import Recipe
+from aerosource.analysis.uncertainty_equation import equation_rows, read_equation
 from aerosource.errors import InputError
 
 SPECIES = ["Fe", "SO42-", "m/z 44"]
@@ -14,6 +15,11 @@ def epa(run, kind="conc. of species", first="5.000000E-001"):
     rows = [f"Iron,{first},2.500000E-001", "Sulfate,0.000000E+000,3.000000E+000", "mz44,2.000000E+000,0"]
     title = f"\nFactor Profiles ({kind}) from Base Run #{run} (Convergent Run)\n\n,,Factor 1,Factor 2\n"
     return title + "".join(f"{run},{row}\n" for row in rows)
+
+
+def equation(path):
+    rows = equation_rows(path, Recipe(concentrations=path, sources=1), None, ["Fe", "Zn"], 10)
+    return rows and read_equation(rows, {"Fe": 1, "Zn": 1})
 
 
 @pytest.fixture
@@ -64,12 +70,13 @@ def test_profiles_that_cannot_be_trusted_are_refused(file, text, message):
     "text",
     [
         "unc,Fe,Zn\n2,0.5,0.25\n10,10,15\n",
+        "Iron (ng/m3),Zn\n500,0.25\n10,15\n",
         "Zn\tFe\n0.25\t0.5\n15\t10",
         ";Fe;Zn\nError, %;10%;15%\nMDL;0,5;0,25\n",
     ],
 )
 def test_the_equation_file_is_read_with_or_without_labels(file, text):
-    np.testing.assert_array_equal(read_equation(file(text), "utf-8", ["Fe", "Zn"]), [[0.5, 0.25], [10, 15]])
+    np.testing.assert_array_equal(equation(file(text)), [[0.5, 0.25], [10, 15]])
 
 
 @pytest.mark.parametrize(
@@ -82,11 +89,11 @@ def test_the_equation_file_is_read_with_or_without_labels(file, text):
 )
 def test_a_faulty_equation_file_is_refused_with_its_cell(file, text, message):
     with pytest.raises(InputError, match=message):
-        read_equation(file(text), "utf-8", ["Fe", "Zn"])
+        equation(file(text))
 
 
 def test_two_dated_rows_are_no_equation(file):
-    assert read_equation(file("Date,Fe\n2025-01-01,1\n2025-01-02,2\n"), "utf-8", ["Fe"]) is None
+    assert equation(file("Date,Fe\n2025-01-01,1\n2025-01-02,2\n")) is None
 
 
 def test_sources_that_are_named_for_species_do_not_turn_the_table(file):
@@ -96,14 +103,6 @@ def test_sources_that_are_named_for_species_do_not_turn_the_table(file):
     assert found["SO4"].to_dict() == {"sulfate": 9, "nitrate": 1, "zinc": 2}
 
 
-@pytest.mark.parametrize(
-    ("species", "unit", "expected"),
-    [
-        (["Fe", "SO4"], "ug/m3", [0.5, 2]),
-        (["Fe [µg/m³]", "SO4 [ng/m³]"], None, [0.5, 2000]),
-        (["Fe", "SO4"], None, [500, 2]),
-    ],
-)
-def test_units_that_the_headings_state_are_converted(file, species, unit, expected):
-    found = read_profiles(file("source,Fe (ng/m3),SO4 (ug/m3)\na,500,2\n"), "utf-8", species, unit=unit)
-    assert found.loc["a", species].tolist() == pytest.approx(expected)
+def test_units_that_the_headings_state_are_converted(file):
+    found = read_profiles(file("source,Fe (ng/m3),SO4 (ug/m3)\na,500,2\n"), "utf-8", ["Fe", "SO4"])
+    assert found.loc["a"].tolist() == pytest.approx([0.5, 2])

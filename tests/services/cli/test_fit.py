@@ -68,13 +68,13 @@ def test_anchors_hold_their_sources(files):
     assert (f.Fe["brakes"], f.Cu["brakes"]) == pytest.approx((0.9, 0.33))
 
 
-def test_gaps_bad_rows_and_excluded_species_are_left_out(files):
+def test_gaps_bad_cells_and_excluded_species_are_left_out(files):
     replace_cell(files / "con.csv", 3, 1, "")
     replace_cell(files / "con.csv", 5, 2, "oops")
     done = fit(files, "--exclude", "SO4")
-    assert "con.csv, line 5: rejected: Cu: 'oops'" in done.text
+    assert "con.csv, line 5: rejected: in part: Cu: 'oops'" in done.text
     g, f, summary = results(files / "out")
-    assert (len(g), f.shape, summary["q_expected"]) == (39, (2, 3), 39 * 3 - 1 - 2 * (39 + 3))
+    assert (len(g), f.shape, summary["q_expected"]) == (40, (2, 3), 40 * 3 - 2 - 2 * (40 + 3))
 
 
 def test_uncertainties_can_be_estimated(files):

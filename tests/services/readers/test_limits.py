@@ -2,7 +2,7 @@ import zipfile
 
 import pytest
 
-from aerosource.analysis.data_table import read_analysis_table
+from aerosource.analysis.data_table import TableFile
 from aerosource.errors import InputError
 from aerosource.text import LARGEST_FILE, LONGEST_LINE, MOST_COLUMNS, MOST_LINES
 from support.following import Folder
@@ -39,7 +39,7 @@ def test_a_table_at_the_limit_of_columns_is_read_and_one_past_it_is_refused(tmp_
     assert len(folder.readings[0].names) == MOST_COLUMNS - 1
     assert "5,001 columns are more than the limit" in folder.write(table(MOST_COLUMNS + 1)).complaints
     with pytest.raises(InputError, match="more than the limit"):
-        read_analysis_table(tmp_path / "a.csv", "utf-8")
+        TableFile(tmp_path / "a.csv")
 
 
 def test_a_line_at_the_limit_is_only_a_bad_row(tmp_path):

@@ -46,7 +46,7 @@ def _check_units(source: Source, table: TableLayout, rows: Rows) -> None:
 
 def _wide_rows(source: Source, table: TableLayout) -> Rows:
     grid, settings = table.grid, source.settings
-    errors, flags = _companions(source, table, UNCERTAINTY), _companions(source, table, table_flags.HEADING)
+    errors, flags = companions(source, table)
     chosen = _choose(source, table, {*errors, *flags})
     names, at = list(chosen), list(chosen.values())
     stated = {at.index(target): column for column, target in errors.items() if target in at}
@@ -106,6 +106,11 @@ def _wide_rows(source: Source, table: TableLayout) -> Rows:
     )
 
 
+def companions(source: Source, table: TableLayout) -> tuple[dict[int, int | None], dict[int, int | None]]:
+    """The columns of uncertainties, and those of flags, each with the column that it describes."""
+    return _companions(source, table, UNCERTAINTY), _companions(source, table, table_flags.HEADING)
+
+
 def _companions(source: Source, table: TableLayout, word: str) -> dict[int, int | None]:
     """For each column such as 'Fe flag', the column that it describes; None if that is the whole row."""
     found: dict[int, int | None] = {}
@@ -125,14 +130,14 @@ def _companions(source: Source, table: TableLayout, word: str) -> dict[int, int 
     return found
 
 
-def _choose(source: Source, table: TableLayout, companions: set[int]) -> dict[str, int]:
+def _choose(source: Source, table: TableLayout, describing: set[int]) -> dict[str, int]:
     grid, settings = table.grid, source.settings
     named = {table.find(name): name for name in settings.named_columns}
     headings, spare = list(table.names), set()
     for column, (name, unit) in enumerate(zip(table.names, table.units, strict=True)):
         if column in named:  # perhaps by its whole heading
             headings[column] = named[column]
-        elif column in table.times.every or column in companions or name in settings.where:
+        elif column in table.times.every or column in describing or name in settings.where:
             headings[column] = ""
         elif name and holds_text((r.cells[column] for r in grid.rows if not grid.wrong_width(r)), grid.mark):
             if any(not np.isnan(compass_degrees(text, settings.rename)) for text in set(grid.texts(column))):

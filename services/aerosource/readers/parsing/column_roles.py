@@ -10,9 +10,12 @@ from aerosource_models.chemistry import gas_formula, identify, total_rank
 FEW_UNKNOWN = 5  # columns of unknown meaning that are taken for species even beside fewer known ones
 _WIND = {"wind_speed": r"ws|(modelled)?wind(speed|spd).*", "wind_direction": r"wd|(modelled)?winddir.*"}
 _WEATHER = r"rh|at|t|bp|.*(temp|humid|press|rain|precip|radiation).*"
+_IDENTIFIER = (
+    r"(site|station|sample|filter|monitor|aqs)(id|code|no\.?|number)?|id|no\.|index|row|record|number"
+)
 _HOUSEKEEPING = re.compile(
-    rf"{_WEATHER}|id|no\.|n|index|record|year|month|day|lat(itude)?|lon(gitude)?|ph"
-    r"|.*(flow|volume|batt|ratio|count).*"
+    rf"{_WEATHER}|{_IDENTIFIER}|n|year|month|day|hour|minute|lat(itude)?|lon(gitude)?|ph"
+    r"|.*(flow|volume|batt|(?<!concent)ratio|count).*"
     r"|(is|in)?valid|.*(mdl|lod|loq|limit|sd|std|stdd?ev)"
 )
 
@@ -59,6 +62,17 @@ def roles_of(offered: Mapping[str, bool], is_table: bool) -> Roles:
     roles.species = [name for name in rest if name in kept]
     roles.left_out = [name for name in rest if name not in kept]
     return roles
+
+
+def has_another_role(name: str) -> bool:
+    """Whether a name is that of a gas, the wind, the weather, an identifier or an instrument's state."""
+    is_wind = any(re.fullmatch(pattern, loose(name)) for pattern in _WIND.values())
+    return is_wind or bool(gas_formula(name)) or (total_rank(name) is None and _is_no_species(name))
+
+
+def is_identifier(name: str) -> bool:
+    """Whether a name is that of a column which numbers sites or samples."""
+    return bool(re.fullmatch(_IDENTIFIER, loose(name)))
 
 
 def _is_no_species(name: str) -> bool:

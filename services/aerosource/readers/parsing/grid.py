@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from aerosource.errors import InputError
-from aerosource.readers.parsing.names import Finder, name_finder, split_unit
+from aerosource.readers.parsing.names import split_unit
 from aerosource.readers.parsing.numbers import BLANK, Block, Mark, has_number, parse_block
 from aerosource.readers.parsing.sheet import Row, Sheet, may_be_cut
 from aerosource.readers.stamps import STAMP
@@ -171,8 +171,3 @@ def find_header(sheet: Sheet, first_data_row: int) -> tuple[Row, Row | None]:
     header = max(above, key=likelihood)
     after = above[above.index(header) + 1 :]
     return header, after[0] if after and not has_number(after[0].cells) else None
-
-
-def column_finder(sheet: Sheet, header: Row, names: list[str]) -> Finder:
-    """Look columns up by name, however it is spelt."""
-    return name_finder(names, f"{sheet.path}, line {header.line}")

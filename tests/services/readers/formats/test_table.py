@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aerosource.analysis.data_table import read_analysis_table
 from aerosource.times import iso
 from support.following import Folder
 
@@ -259,7 +258,9 @@ def test_loggers_codes_with_decimals_are_missing(tmp_path):
     assert folder.column("S") == pytest.approx([np.nan, np.nan, 999.5, -9.9], nan_ok=True)
 
 
-@pytest.mark.parametrize(("unit", "speed"), [("km/h", 10), ("mph", 16.093), ("knots", 18.52), ("m/s", 36)])
+@pytest.mark.parametrize(
+    ("unit", "speed"), [("km h-1", 10), ("km/h", 10), ("mph", 16.093), ("knots", 18.52), ("m/s", 36)]
+)
 @pytest.mark.parametrize(
     "text",
     [
@@ -414,10 +415,3 @@ def test_another_unit_above_the_names_is_not_passed_over(tmp_path, above, rows, 
     folder = Folder(tmp_path).write(f"{above}\n{CLEAN}")
     assert len(folder.usable) == rows
     assert complaint in folder.complaints
-
-
-def test_fit_takes_no_hour_or_running_number_for_a_species(tmp_path):
-    (tmp_path / "a.csv").write_text("ID,Date,Hour,Fe,NO\n7,2025-01-13,1,0.5,3\n8,2025-01-13,2,0.75,4\n")
-    table = read_analysis_table(tmp_path / "a.csv", "utf-8")
-    assert (table.species, table.labels) == (["Fe", "NO"], ["2025-01-13 1:00", "2025-01-13 2:00"])
-    assert "'ID' numbers the rows" in table.notes[0]

@@ -1,0 +1,69 @@
+"""When the samples of a table were taken, and which rows of a site's table lie in each."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from aerosource.analysis.data_table import LINES_TOLD, AnalysisTable
+from aerosource.config import zone
+from aerosource.errors import InputError
+from aerosource_models.arrays import Indices, Mask
+from aerosource_models.workbench.dataset import Samples
+
+
+@dataclass(frozen=True)
+class Periods:
+    """The start and the length of each sample."""
+
+    starts: pd.DatetimeIndex
+    lengths: pd.TimedeltaIndex
+
+    @classmethod
+    def of(cls, table: AnalysisTable, kept: Mask, seconds: float | None = None) -> Self | None:
+        """Unless the table or `seconds` says otherwise, a sample lasts the usual step between two."""
+        stamps = [table.stamps[row] for row in np.flatnonzero(kept)] if table.stamps else []
+        if not stamps or not isinstance(stamps[0], datetime):
+            return None
+        clock = stamps[0].tzinfo
+        times = pd.to_datetime(stamps, utc=True).tz_convert(clock)
+        stated = np.zeros(len(times)) if table.lengths is None else table.lengths[kept]
+        usual = seconds or Samples(times, times).step.total_seconds()
+        lengths = pd.to_timedelta(np.where(stated > 0, stated, usual), unit="s")
+        return cls(times - lengths if table.stamp == "end" else times, lengths)
+
+    def on_the_clock_of(self, timezone: str | None) -> pd.DatetimeIndex:
+        if timezone and self.starts.tz is None:
+            raise InputError("the times have no offset, so say which `clock` they are by", "timezone")
+        return self.starts.tz_convert(zone(timezone)) if timezone else self.starts
+
+    def holding(self, rows: "Periods") -> Indices:
+        """For each of the `rows`, the sample in which its middle lies, or −1.
+
+        A row that is longer than the samples counts where it starts.
+        """
+        middles = rows.starts + pd.TimedeltaIndex(np.minimum(rows.lengths, self.lengths.median().asm8)) / 2
+        starts, ends, moments = (
+            each.to_numpy("datetime64[us]") for each in (self.starts, self.starts + self.lengths, middles)
+        )
+        order = np.argsort(starts, kind="stable")
+        last = order[np.maximum(np.searchsorted(starts[order], moments, side="right") - 1, 0)]
+        return np.where((moments >= starts[last]) & (moments < ends[last]), last, -1)
+
+
+def repeated_times(table: AnalysisTable, kept: Mask) -> list[str]:
+    """A warning that names the lines whose time an earlier line has too."""
+    first: dict[datetime | str, int] = {}
+    pairs = []
+    for row in np.flatnonzero(kept).tolist() if table.stamps else ():
+        assert table.stamps
+        stamp = table.stamps[row]
+        key = stamp.isoformat() if isinstance(stamp, datetime) else stamp  # the autumn hours differ
+        if first.setdefault(key, row) != row:
+            pairs.append(f"{table.lines[first[key]]} and {table.lines[row]}")
+    if not pairs:
+        return []
+    more = f", and so do {len(pairs) - LINES_TOLD:,} more pairs" if len(pairs) > LINES_TOLD else ""
+    return [f"{table.path}: lines {', '.join(pairs[:LINES_TOLD])} have the same time{more}; both are used"]
