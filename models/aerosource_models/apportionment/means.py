@@ -112,12 +112,12 @@ def mass_balance(period: Period, least_capture: float = LEAST_CAPTURE) -> MassBa
     if not (balanced and period.monitored):
         due = counted | (True if period.due is None else period.due)
         hour_weights[due] = gap_weights(counted[due, None], [each[due] for each in period.cycles])[:, 0]
+    mass = float(np.average(period.mass[counted], weights=hour_weights[counted])) if balanced else np.nan
     hour_weights /= max(hour_weights.sum(), 1e-300)
     weights = _weights_of_columns(period, known, counted, hour_weights, balanced)
     mean, variance = _means_of_columns(period, weights)
     mean[~(known & counted[:, None]).any(axis=0)] = np.nan
 
-    mass = float(hour_weights[counted] @ period.mass[counted]) if balanced else np.nan
     rest = mass - np.nansum(mean)
     if not rest > PRECISION * abs(mass):  # sources in excess of the mass are negative unexplained mass
         mean[-1] += rest
@@ -130,6 +130,19 @@ def mass_balance(period: Period, least_capture: float = LEAST_CAPTURE) -> MassBa
     bounds[:, -1] = mean[-1] + np.array([0, -Z90, Z90]) * np.sqrt(variance[-1])
     rest = 0.0 if abs(rest) <= PRECISION * abs(mass) else float(rest)
     return MassBalance(bounds, mass, rest, captured[:-1], float(captured[-1]), counted)
+
+
+def not_apportioned(values: Matrix, mass: Vector) -> Vector:
+    """Return the mass of each hour that is left open, because a source has no value. It is NaN in the others.
+
+    Parameters
+    ----------
+    values
+        Hours × columns, in µg/m³: the sources, and then the unexplained mass.
+    mass
+        Of each hour.
+    """
+    return np.where(np.isnan(values[:, -1]), mass - np.nansum(values, axis=1), np.nan)
 
 
 def capture_of(known: Mask, due: Mask | None = None, beyond: int = 0) -> Vector:

@@ -127,13 +127,20 @@ def band(lower: ArrayLike, upper: ArrayLike, colour: str, **trace: Any) -> list[
     return [edge | {"y": low}, edge | {"y": high, "fill": "tonexty", "fillcolor": translucent(colour, 0.27)}]
 
 
-def stacked(contributions: Matrix, colours: Colours, mass: Vector, mass_name: str, unit: str) -> Figure:
-    """The sources (hours × sources) stacked over time, with the measured mass as a line."""
-    data: list[Trace] = [
-        {"y": numbers(series), "name": label(name), "stackgroup": "sources", "fillcolor": colour}
-        | {"mode": "lines", "line": {"width": 0, "color": colour, "shape": "hvh"}}
-        for series, (name, colour) in zip(contributions.T, colours.items(), strict=True)
-    ]
+def stacked(parts: Matrix, colours: Colours, mass: Vector, mass_name: str, unit: str) -> Figure:
+    """The parts of the mass stacked over time, with the mass as a line.
+
+    `parts` is hours × columns. The last two are remainders, which hang below zero where they are negative.
+    """
+    data: list[Trace] = []
+    for k, (series, (name, colour)) in enumerate(zip(parts.T, colours.items(), strict=True)):
+        area: Trace = {"name": label(name), "legendgroup": label(name), "fillcolor": colour, "mode": "lines"}
+        area["line"] = {"width": 0, "color": colour, "shape": "hvh"}
+        above = {"y": numbers(np.maximum(series, 0)), "showlegend": not np.isnan(series).all()}
+        data.append(area | above | {"stackgroup": "above"})
+        if k >= len(colours) - 2:
+            below = {"y": numbers(np.where(series < 0, series, np.nan)), "showlegend": False}
+            data.append(area | below | {"stackgroup": "below", "name": f"{label(name)}, negative"})
     line = {"width": 0.9, "color": "#000", "shape": "hvh"}
     data.append({"y": numbers(mass), "name": label(mass_name), "mode": "lines", "line": line})
     return figure(data, 420, yaxis=GRID | {"title": {"text": unit}}, showlegend=True, hovermode="x unified")

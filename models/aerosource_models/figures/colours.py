@@ -23,6 +23,7 @@ KNOWN = {
     "fireworks": "#e6399b",
     "unexplained": "#b5b5b5",
 }
+LEFT_OPEN = "#e4e0d4"  # of the mass that is not apportioned
 OTHERS = (
     "#1b9e77",
     "#a6c64c",

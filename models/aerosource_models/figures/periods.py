@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from aerosource_models.arrays import Matrix
@@ -31,11 +32,12 @@ def stacked_bars(
     unit: str,
     limit: float | None = None,
 ) -> Figure:
-    """A bar of the sources for each label, and a dot for its mass. A `limit` is drawn as a dashed line."""
+    """A bar of the parts for each label, and a dot for its mass. A `limit` is drawn as a dashed line."""
     names = [label(each) for each in labels]
     data: list[Trace] = [
         {"type": "bar", "x": names, "y": numbers(series), "name": label(name), "marker": {"color": colour}}
         for series, (name, colour) in zip(values.T, colours.items(), strict=True)
+        if not np.isnan(series).all()
     ]
     dots = {"mode": "markers", "marker": {"color": "#000", "size": 7 if len(names) < 100 else 3}}
     data.append({"x": names, "y": numbers(mass), "name": label(mass_name)} | dots)

@@ -128,7 +128,7 @@ def plan_reprocessing(
                 "these settings differ from the last run's; services that still use those will stop"
             )
     if before.revisions:
-        preview = Preview(before, after, span.hours)
+        preview = Preview(before, after, span.hours, settings.timezone)
         means, notes = preview.means(), preview.notes(len(corrected))
     else:
         means = pd.DataFrame(columns=COLUMNS)

@@ -12,9 +12,10 @@ from aerosource.config.instruments import (
 )
 from aerosource.config.network import NetworkSettings, explain_invalid, load_settings
 from aerosource.config.stations import SUM_OF_SPECIES, StationSettings
-from aerosource.config.values import UNEXPLAINED, Category, zone
+from aerosource.config.values import NOT_APPORTIONED, UNEXPLAINED, Category, zone
 
 __all__ = [
+    "NOT_APPORTIONED",
     "REPROCESSED",
     "STANDARD",
     "SUM_OF_SPECIES",

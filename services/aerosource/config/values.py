@@ -13,6 +13,7 @@ from aerosource.times import SECONDS_PER_DAY, SECONDS_PER_HOUR, SECONDS_PER_MINU
 LONGEST_NAME = 200  # characters
 LONGEST_PERIOD = 31 * SECONDS_PER_DAY  # of a sampling schedule
 UNEXPLAINED = "unexplained"  # the mass that fits no source
+NOT_APPORTIONED = "not_apportioned"  # the mass that is left open, because sources have no value
 _UNITS = {"s": Seconds(1), "min": SECONDS_PER_MINUTE, "h": SECONDS_PER_HOUR, "d": SECONDS_PER_DAY}
 
 
@@ -71,8 +72,8 @@ def _name(name: str) -> str:
 
 def check_category(name: str) -> str:
     """Check the name of a category or an archetype."""
-    if name == UNEXPLAINED:
-        raise ValueError(f"'{UNEXPLAINED}' is kept for the mass that fits no source")
+    if name in (UNEXPLAINED, NOT_APPORTIONED):
+        raise ValueError(f"'{name}' is kept for the mass that fits no source")
     if not re.fullmatch(r"[a-z][a-z0-9_]{0,55}", name):
         raise ValueError(f"write {name!r} in up to 56 small letters, digits and underscores, like 'sea_salt'")
     return name

@@ -16,8 +16,8 @@ from pydantic import (
     model_validator,
 )
 
+from aerosource.config import NOT_APPORTIONED, Category, StationSettings
 from aerosource.config import UNEXPLAINED as UNEXPLAINED
-from aerosource.config import Category, StationSettings
 from aerosource.errors import nearest
 from aerosource.station.fingerprint import fingerprint
 from aerosource.station.library_calendar import Applies
@@ -39,8 +39,8 @@ NotNegative = Annotated[float, Field(ge=0)]
 
 
 def check_source_name(name: str) -> str:
-    if name.casefold() == UNEXPLAINED:
-        raise ValueError(f"'{UNEXPLAINED}' is kept for the mass that fits no source")
+    if name.casefold() in (UNEXPLAINED, NOT_APPORTIONED):
+        raise ValueError(f"'{name.casefold()}' is kept for the mass that fits no source")
     if not re.fullmatch(r"\S(.{0,62}\S)?", name) or not name.isprintable():
         raise ValueError("a source's name is 1 to 64 printable characters, with no space at either end")
     return name

@@ -4,7 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aerosource_models.apportionment.gap_weights import gap_weights
-from aerosource_models.apportionment.means import Period, lasting_variance, mass_balance, species_mean
+from aerosource_models.apportionment.means import (
+    Period,
+    lasting_variance,
+    mass_balance,
+    rounded_shares,
+    species_mean,
+)
 from aerosource_models.statistics import Z90, interval, variance_of
 
 
@@ -101,3 +107,70 @@ def test_what_a_source_gains_so_is_taken_from_the_unexplained_mass():
     inferred = np.tile(np.arange(24)[:, None] < 2, 2)
     source, unexplained = period_mean(hourly, np.zeros((24, 2)), inferred, 24)[0]
     assert (source, source + unexplained) == pytest.approx((2 + (np.sqrt(5) - 2) / 12, 3))
+
+
+def balance_of(sources, mass, least_capture=0.75, event_only=(), **more):
+    """Of exact hourly values, hours × sources."""
+    values = np.column_stack([sources, mass - np.sum(sources, axis=1)])
+    events, hours = np.isin(np.arange(values.shape[1]), event_only), np.arange(len(mass))
+    hourly, inferred = np.repeat(values[:, None], 3, axis=1), np.zeros(values.shape, bool)
+    period = Period(hourly, mass, inferred, events, [hours % 24, hours // 720], **more)
+    return mass_balance(period, least_capture)
+
+
+def day_without_chemistry(mass_in_gap):
+    """Two sources of 6 and 3 in a mass of 10, but for four hours that have only a mass."""
+    sources, mass = np.tile([6.0, 3.0], (24, 1)), np.full(24, 10.0)
+    sources[8:12], mass[8:12] = np.nan, mass_in_gap
+    return sources, mass
+
+
+@pytest.mark.parametrize(
+    ("mass_in_gap", "parts"),
+    [(10, [6, 3, 1, 0]), (130, [6, 3, 1, 20]), (4, [5.4, 2.7, 0.9, 0]), (-4, [5, 2.5, 1 / 6, 0])],
+)
+def test_a_gap_is_not_zero_and_its_mass_is_neither_exceeded_nor_blamed_on_the_sources(mass_in_gap, parts):
+    found = balance_of(*day_without_chemistry(mass_in_gap))
+    assert [*found.bounds[0], found.not_apportioned] == pytest.approx(parts)
+    assert found.mass == (200 + 4 * mass_in_gap) / 24
+
+
+def test_an_event_is_not_assumed_in_a_gap():
+    found = balance_of(*day_without_chemistry(10), event_only=[1])
+    assert [*found.bounds[0], found.not_apportioned] == pytest.approx([6, 2.5, 1, 0.5])
+
+
+def test_the_sources_are_of_the_hours_with_a_mass_unless_those_are_too_few():
+    sources, mass = np.where(np.arange(24) < 6, 30.0, 8.0)[:, None], np.full(24, 10.0)
+    mass[:6] = np.nan
+    found = balance_of(sources, mass)
+    assert (*found.bounds[0], found.mass, found.mass_capture) == pytest.approx((8, 2, 10, 0.75))
+    mass[6] = np.nan
+    found = balance_of(sources, mass, least_capture=0)
+    assert (*found.bounds[0], found.mass) == pytest.approx((13.5, np.nan, np.nan), nan_ok=True)
+
+
+def test_capture_is_counted_against_the_hours_that_were_due():
+    due = np.arange(720) // 24 % 3 == 0
+    sources, mass = np.where(due, 8.0, np.nan)[:, None], np.where(due, 10.0, np.nan)
+    assert np.isnan(balance_of(sources, mass).mass)
+    found = balance_of(sources, mass, due=due, beyond=60)
+    assert (*found.bounds[0], found.mass, *found.capture) == pytest.approx((8, 2, 10, 0.8, 0.8))
+
+
+def test_a_sum_of_species_makes_up_for_its_gaps_and_a_measured_mass_does_not():
+    sources = np.where((HOUR_OF_DAY - 7) % 24 >= 2, RUSH_HOURS, np.nan)[:, None]
+    assert balance_of(sources, sources[:, 0]).mass == pytest.approx(np.nanmean(sources))
+    summed = balance_of(sources, sources[:, 0], monitored=False)
+    assert (summed.bounds[0, 0], summed.mass) == pytest.approx([RUSH_HOURS.mean()] * 2, rel=0.02)
+
+
+def test_rounded_shares_make_a_hundred_and_stay_beside_their_values():
+    assert rounded_shares(np.array([23.7, 17.5, np.nan]), 41.2) == pytest.approx(
+        [57.5, 42.5, np.nan], nan_ok=True
+    )
+    assert np.isnan(rounded_shares(np.array([1.0, -2]), -1)).all()
+    for parts in np.random.default_rng(0).normal(3, 3, (200, 12)):
+        shares = rounded_shares(parts, parts.sum())
+        assert shares.sum() == pytest.approx(100)
+        assert shares == pytest.approx(100 * parts / parts.sum(), abs=0.1)

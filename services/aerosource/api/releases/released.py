@@ -82,7 +82,7 @@ class ReleaseComparison(Readable):
     periods
         Each station's period, in words.
     sources
-        A row for each station and source: its plain means then and now, how many hours have changed, and
+        A row for each station and source: its means then and now, how many hours have changed, and
         the `r` of the two series. A source whose name has passed to another factor ends in "(former)".
     hours
         A row for each value that differs.
@@ -151,14 +151,16 @@ class Releases:
                 station, span = period.station, _span_of(period)
                 history = RevisionHistory(transaction, station)
                 snapshot = history.snapshot(None)
-                hours = release_comparison.side_by_side(
+                sides = (
                     history.revisions_numbered(period.revisions, release.model),
                     period.decisions,
                     Published.read(snapshot, False, release.model, span.hours),
                     snapshot.libraries(),
-                ).assign(station=station)
+                )
+                hours = release_comparison.side_by_side(*sides).assign(station=station)
+                means = release_comparison.published_means(*sides, span.timezone)
                 periods[station] = str(span)
-                sources.append(release_comparison.by_source(hours))
+                sources.append(release_comparison.by_source(hours, *means))
                 differing.append(release_comparison.differences(hours))
                 if settings := self._connection.settings.stations.get(station):
                     causes = staleness(store, snapshot, snapshot.station(settings), span.hours, release.model)

@@ -75,6 +75,6 @@ def _print_sources(sources: pd.DataFrame) -> None:
         TextTable(["Source", "Mean then", "Mean now", "Change", "Hours changed", "Added", "Lost", "r"], rows)
     )
     if sources[["changed", "added", "lost"]].to_numpy().any():
-        say("Means are in µg/m³, over the hours with a value. 'aerosource explain' says why an hour changed.")
+        say("Means are in µg/m³, as a report gives them. 'aerosource explain' says why an hour changed.")
     else:
         say("No value has changed.")

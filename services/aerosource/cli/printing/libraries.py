@@ -34,7 +34,7 @@ def print_library(library: LibrarySummary) -> None:
             ]
             for row in library.sources.to_dict("records")
         ]
-        mean = f"Mean {library.mass}, µg/m³"
+        mean = f"Mean {library.mass} when fitted, µg/m³"
         show(TextTable(["Source", "Category", mean, "Grade", "Share in measured species", "Tracers"], rows))
         say(LIBRARY_MEANS)
         for note in library.notes:
@@ -71,7 +71,11 @@ def _print_evidence(library: LibrarySummary) -> None:
     for group in library.indivisible.to_dict("records"):
         say(f"\n{INDIVISIBLE}", "bold")
         rows = [[name, _mean(sources[name])] for name in group["sources"]]
-        show(TextTable(["Source", "Mean, µg/m³ (90% interval)"], [*rows, ["Their sum", _mean(group)]]))
+        show(
+            TextTable(
+                ["Source", "Mean when fitted, µg/m³ (90% interval)"], [*rows, ["Their sum", _mean(group)]]
+            )
+        )
         say(group["settled_by"])
     say("")
 
@@ -114,7 +118,14 @@ def print_comparison(comparison: LibraryComparison) -> None:
     say(f"{comparison.before} → {comparison.after}", "bold")
     show(
         TextTable(
-            ["Source", "Mean, µg/m³", "r", "Similarity", "Largest changes in its share of a species"], rows
+            [
+                "Source",
+                "Mean when fitted, µg/m³",
+                "r",
+                "Similarity",
+                "Largest changes in its share of a species",
+            ],
+            rows,
         )
     )
     for (change, instrument), own in comparison.species.groupby(["change", "instrument"], sort=False):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from aerosource.cli.terminal import NEXT_RUN, say, show, warn
-from aerosource.config import zone
+from aerosource.config import NOT_APPORTIONED, zone
 from aerosource.outputs.audit.preview import change_text
 from aerosource.outputs.audit.wording import r_text
 from aerosource.outputs.document import TextTable
@@ -77,11 +77,11 @@ def _print_means(means: pd.DataFrame) -> None:
             row["source"],
             *("–" if pd.isna(row[side]) else f"{row[side]:.3f}" for side in ("before", "after")),
             change_text(row["change"], row["relative_change"]),
-            f"{row['hours_before']:,} → {row['hours_after']:,}",
+            "" if row["source"] == NOT_APPORTIONED else f"{row['hours_before']:,} → {row['hours_after']:,}",
             r_text(row["r"]),
         ]
         for row in means.to_dict("records")
     ]
     if rows:
         show(TextTable(["Source", "Mean now, µg/m³", "After", "Change", "Hours with a value", "r"], rows))
-        say("These are plain means of the hours with a value. A report's means are weighted for the gaps.")
+        say("These are the means that a report of this period gives.")

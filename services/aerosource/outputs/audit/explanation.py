@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from aerosource.config import REPROCESSED
+from aerosource.config import NOT_APPORTIONED, REPROCESSED
 from aerosource.outputs.audit.provenance import Provenance
 from aerosource.outputs.audit.wording import (
     NO_VALUE,
@@ -29,6 +29,7 @@ from aerosource.station.readings.species_labels import species_labels
 from aerosource.station.state.records import PMF, Origin
 from aerosource.times import HOURS_PER_DAY, Seconds, start_of
 from aerosource_models.apportionment.apportion import Basis
+from aerosource_models.apportionment.means import not_apportioned
 from aerosource_models.arrays import Matrix, Vector
 from aerosource_models.sources import explained_shares
 
@@ -88,6 +89,9 @@ class Explanation:
                 notes.append(f"{self._names[k]} was named '{then[k]}' at the time")
         if any("*" in row[-1] for row in rows):
             notes.append("* not measured in this hour")
+        (rest,) = not_apportioned(outcome.contributions[:1], np.array([outcome.mass]))
+        if self._source is None and not np.isnan(rest):
+            rows.append([NOT_APPORTIONED, number(rest), "", "", ""])
         mass = self._of.library.mass or "sum of species"
         return Section(
             "Result",

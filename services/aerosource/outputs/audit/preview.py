@@ -3,12 +3,14 @@
 import numpy as np
 import pandas as pd
 
+from aerosource.config import NOT_APPORTIONED
 from aerosource.outputs.audit.source_identity import Following, follows_in_results
+from aerosource.outputs.tables.means import Averager
 from aerosource.outputs.tables.published import Published
 from aerosource.station.library import UNEXPLAINED
 from aerosource.station.namesakes import former
 from aerosource.station.state.records import source_names
-from aerosource_models.arrays import Vector
+from aerosource_models.arrays import Indices
 
 COLUMNS = ["source", "before", "after", "change", "relative_change", "hours_before", "hours_after", "r"]
 
@@ -16,28 +18,33 @@ COLUMNS = ["source", "before", "after", "change", "relative_change", "hours_befo
 class Preview:
     """Hours that are newer than any `before` are not part of a correction, and are left out."""
 
-    def __init__(self, before: Published, after: Published, hours: range) -> None:
+    def __init__(self, before: Published, after: Published, hours: range, timezone: str) -> None:
         self._before, self._after = before, after
         self._newest = before.revisions[-1].hour
         self._hours = range(hours.start, min(hours.stop, self._newest + 1))
+        self._averagers = [Averager(each, timezone) for each in (before, after)]
         self._following = _following(before, after)
 
     def means(self, inside: bool = True) -> pd.DataFrame:
-        """Each source's mean within the hours, or outside them. One with negative values has no ratio.
+        """Each source's published mean within the hours, or outside them. A remainder has no ratio.
 
         A name that has passed to another factor has a row for each of the two, and neither has a change.
         """
-        rows = []
-        for source in [*dict.fromkeys([*self._before.sources[:-1], *self._after.sources[:-1]]), UNEXPLAINED]:
-            old, new = (self._values(each, source, inside) for each in (self._before, self._after))
-            before, after = (each.mean() if len(each) else np.nan for each in (old, new))
-            relative = (after - before) / before if before > 0 and old.min() >= 0 else np.nan
+        hours, rows = self._chosen(inside), []
+        were, are = (each.by_name(hours) for each in self._averagers)
+        remainders = [UNEXPLAINED, NOT_APPORTIONED] if NOT_APPORTIONED in were | are else [UNEXPLAINED]
+        for source in [*dict.fromkeys([*self._before.sources[:-1], *self._after.sources[:-1]]), *remainders]:
+            old, new = (_hours_with_value(each, source, hours) for each in (self._before, self._after))
+            before, after = (
+                each.get(source, 0 if source == NOT_APPORTIONED else np.nan) for each in (were, are)
+            )
+            relative = (after - before) / before if before > 0 and source not in remainders else np.nan
             r, is_another = self._following.get(source, (np.nan, False))
             if is_another:
-                rows.append((former(source), before, np.nan, np.nan, np.nan, len(old), 0, r))
-                rows.append((source, np.nan, after, np.nan, np.nan, 0, len(new), r))
+                rows.append((former(source), before, np.nan, np.nan, np.nan, old, 0, r))
+                rows.append((source, np.nan, after, np.nan, np.nan, 0, new, r))
             else:
-                rows.append((source, before, after, after - before, relative, len(old), len(new), r))
+                rows.append((source, before, after, after - before, relative, old, new, r))
         return pd.DataFrame(rows, columns=COLUMNS)
 
     def notes(self, corrected_hours: int) -> list[str]:
@@ -50,10 +57,7 @@ class Preview:
         notes = [
             f"The readings of {corrected_hours:,} hours change, and the results of {inside:,} in this period."
         ]
-        means = self.means()
-        both = means[(means["hours_before"] > 0) & (means["hours_after"] > 0)]
-        if (both["hours_before"] != both["hours_after"]).any():
-            notes.append("Where the hours with a value differ, the two means are of different hours.")
+        notes.append(self._mass_change())
         if outside:
             notes.append(f"{outside:,} other hours are revised too.{self._largest_change_outside()}")
         if new:
@@ -74,7 +78,11 @@ class Preview:
         return notes
 
     def _largest_change_outside(self) -> str:
-        sources = self.means(inside=False)[:-1].dropna(subset="change").to_dict("records")
+        sources = [
+            row
+            for row in self.means(inside=False).dropna(subset="change").to_dict("records")
+            if row["source"] not in (UNEXPLAINED, NOT_APPORTIONED)
+        ]
         if not sources:
             return ""
         most = max(sources, key=lambda row: abs(row["change"]))
@@ -100,12 +108,28 @@ class Preview:
             f"The library becomes {', '.join(new)}, which {' and '.join(changes) or 'has the same sources'}."
         )
 
-    def _values(self, published: Published, source: str, inside: bool) -> Vector:
-        if source not in published.sources:
-            return np.empty(0)
-        hours, values = published.hours, published.contributions[:, 0, published.sources.index(source)]
-        within = (self._hours.start <= hours) & (hours < self._hours.stop)
-        return values[(within == inside) & (hours <= self._newest) & ~np.isnan(values)]
+    def _chosen(self, inside: bool) -> Indices:
+        first = min(each.span.start for each in (self._before, self._after) if each.revisions)
+        hours = np.arange(first, self._newest + 1)
+        return hours[((self._hours.start <= hours) & (hours < self._hours.stop)) == inside]
+
+    def _mass_change(self) -> str:
+        hours, sides = self._chosen(inside=True), []
+        for averager in self._averagers:
+            published = averager.published
+            measured = np.isin(published.hours[~np.isnan(published.named_mass)], hours).sum()
+            mass = averager.over(hours).mass if measured else np.nan
+            sides.append("none" if np.isnan(mass) else f"{mass:.3f} µg/m³ in {measured:,} hours")
+        return (
+            f"Mean {self._before.mass_name}, to which the means add up: {' → '.join(dict.fromkeys(sides))}."
+        )
+
+
+def _hours_with_value(published: Published, source: str, hours: Indices) -> int:
+    if source not in published.sources:
+        return 0
+    values = published.contributions[:, 0, published.sources.index(source)]
+    return int(np.isin(published.hours[~np.isnan(values)], hours).sum())
 
 
 def _following(before: Published, after: Published) -> dict[str, Following]:

@@ -1,15 +1,18 @@
 """A release's hours beside today's."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from aerosource.config import NOT_APPORTIONED
 from aerosource.outputs.audit.source_identity import follows_in_results, names_in
 from aerosource.outputs.files import inert, replacing
 from aerosource.outputs.tables.exports import iso_hours
+from aerosource.outputs.tables.means import Averager
 from aerosource.outputs.tables.published import Published
 from aerosource.station.library import UNEXPLAINED, Library
 from aerosource.station.namesakes import former
@@ -71,20 +74,48 @@ def side_by_side(
     return both.assign(how=how, r=both["source"].map(r).astype(float)).fillna({"released_as": ""})
 
 
-def by_source(hours: pd.DataFrame) -> pd.DataFrame:
-    """The means are plain ones, of the hours with a value. `change` is their difference."""
-    rows = []
+def published_means(
+    released: Mapping[int, Revision],
+    decided: int,
+    today: Published,
+    libraries: Mapping[str, Library],
+    timezone: str,
+) -> list[dict[str, float]]:
+    """The means of the released period then and now, each under the names of its time."""
+    then = Published.of([released[hour] for hour in sorted(released)], today.decisions[:decided], libraries)
+    return [
+        Averager(each, timezone).by_name(np.array(each.span))
+        for each in (replace(then, due=today.due), today)
+    ]
+
+
+def by_source(
+    hours: pd.DataFrame, means_then: Mapping[str, float], means_now: Mapping[str, float]
+) -> pd.DataFrame:
+    """The means are those of `published_means`, and `change` is their difference.
+
+    Where a released source has two names today, its mean is divided as its hours' values are.
+    """
+    rows, station = [], hours["station"].iloc[0]
+    valued = hours.dropna(subset="value_then")
+    weight = valued["value_then"].abs() + np.finfo(float).tiny
+    part = weight / weight.groupby(valued["released_as"]).transform("sum")
+    were = (part * valued["released_as"].map(means_then)).groupby(valued["source"]).sum(min_count=1)
     for source, own in sorted(hours.groupby("source"), key=lambda group: group[0] == UNEXPLAINED):
         then, now = own["value_then"], own["value_now"]
+        was, is_now = were.get(source, np.nan), means_now.get(str(source), np.nan)
         moves = (now - then).dropna().to_numpy()
         rows.append(
             (
-                own["station"].iloc[0], source, " / ".join(filter(None, own["released_as"].unique())),
-                then.mean(), now.mean(), now.mean() - then.mean(),
+                station, source, " / ".join(filter(None, own["released_as"].unique())),
+                was, is_now, is_now - was,
                 moves[np.abs(moves).argmax()] if len(moves) else np.nan,
                 then.count(), now.count(), *((own["how"] == how).sum() for how in _HOWS), own["r"].iloc[0],
             )
         )  # fmt: skip
+    was, is_now = (each.get(NOT_APPORTIONED, 0.0) for each in (means_then, means_now))
+    if was or is_now:
+        rows.append((station, NOT_APPORTIONED, "", was, is_now, is_now - was, np.nan, 0, 0, 0, 0, 0, np.nan))
     return pd.DataFrame(rows, columns=BY_SOURCE)
 
 

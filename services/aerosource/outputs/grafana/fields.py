@@ -57,5 +57,22 @@ def only_columns(*names: str, **renamed: str) -> model.DataTransformerConfig:
     return model.DataTransformerConfig("organize", options=options)
 
 
+def shares_of_row() -> list[model.DataTransformerConfig]:
+    """Divide each number by the sum of its row. Stacking by percent would leave negative ones out of that."""
+    total = {"mode": "reduceRow", "reduce": {"reducer": "sum"}, "alias": "Total"}
+    division = {
+        "left": {"matcher": {"id": "byType", "options": "number"}},
+        "operator": "/",
+        "right": {"matcher": {"id": "byName", "options": "Total"}},
+    }
+    steps: list[tuple[str, object]] = [
+        ("calculateField", total),
+        ("calculateField", {"mode": "binary", "binary": division, "replaceFields": True}),
+        ("organize", {"excludeByName": {"Total / Total": True}}),
+        ("renameByRegex", {"regex": "(.*) / Total", "renamePattern": "$1"}),
+    ]
+    return [model.DataTransformerConfig(name, options=options) for name, options in steps]
+
+
 def joined_on(column: str, mode: str) -> model.DataTransformerConfig:
     return model.DataTransformerConfig("joinByField", options={"byField": column, "mode": mode})

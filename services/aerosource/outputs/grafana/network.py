@@ -46,13 +46,14 @@ def dashboard(datasource: str) -> Dashboard:
 
 def _shares() -> barchart.Panel:
     description = (
-        "Each category's share of the sum of a station's sources, over those hours of the time range in "
-        "which all of its sources have a value. Stations may have different hours. The unexplained mass is "
-        "left out. A category that a station lacks may be part of another there. The report has intervals."
+        "Each category's share of a station's mass, over those hours of the time range in which the mass and "
+        "all of its sources have a value. Negative unexplained mass lies left of zero. Stations may have "
+        "different hours. A category that a station lacks may be part of another there. The report also "
+        "allows for the other hours, and has intervals."
     )
     text = (
-        f'SELECT sum("value") AS "sum" FROM "category" WHERE {chosen("model")} AND "complete" = 1 AND '
-        '$timeFilter GROUP BY "station", "category"'
+        f'SELECT sum("part") AS "sum" FROM "category" WHERE {chosen("model")} AND $timeFilter '
+        'GROUP BY "station", "category"'
     )
     # The data source fixes a column's display name, which every category would inherit. Grouping drops it.
     by = {"operation": "groupby", "aggregations": []}
@@ -69,16 +70,18 @@ def _shares() -> barchart.Panel:
             [
                 DataTransformerConfig("groupBy", options={"fields": grouped}),
                 DataTransformerConfig("groupingToMatrix", options=matrix),
+                *fields.shares_of_row(),
             ]
         )
         .color_scheme(FieldColor().mode(FieldColorModeId.PALETTE_CLASSIC_BY_NAME))
         .orientation(VizOrientation.HORIZONTAL)
-        .stacking(StackingMode.PERCENT)
+        .stacking(StackingMode.NORMAL)
+        .unit("percentunit")
         .show_value(VisibilityMode.NEVER)
         .line_width(0)
         .fill_opacity(100)
         .legend(panels.legend())
-        .tooltip(panels.tooltip(TooltipDisplayMode.NONE))  # it would show sums over hours, which mean little
+        .tooltip(panels.tooltip(TooltipDisplayMode.MULTI))
         .span(panels.FULL)
         .height(10)
     )

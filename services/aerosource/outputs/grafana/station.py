@@ -6,13 +6,14 @@ from grafana_foundation_sdk.builders.dashboard import (
     Row,
 )
 
+from aerosource.config import NOT_APPORTIONED
 from aerosource.outputs.grafana import episodes, fields, pages, panels, variables
 from aerosource.outputs.grafana.fields import BAD, CONCENTRATION, DOUBTFUL, GOOD, NEUTRAL, coloured, custom
 from aerosource.outputs.grafana.palette import add_sources
 from aerosource.outputs.grafana.queries import Query, chosen, columns, stepped
 from aerosource.station.library import UNEXPLAINED
 from aerosource.station.state.records import BAMF_HS, PMF
-from aerosource_models.figures.colours import KNOWN
+from aerosource_models.figures.colours import KNOWN, LEFT_OPEN
 
 HERE = chosen("station", "model")
 UNSTACKED = custom(stacking={"mode": "none"})
@@ -44,14 +45,13 @@ def dashboard(datasource: str) -> Dashboard:
 def _stack() -> timeseries.Panel:
     description = (
         "Each bar is one hour, at any zoom. Where the sources exceed the mass, the excess is drawn below "
-        "zero. In an hour with an undetermined source, that source and `unexplained` have no bar, so the "
-        "stack is incomplete."
+        "zero. In an hour with an undetermined source, the rest of the mass is not apportioned."
     )
     panel = panels.stacked_hours("Sources and mass", description, CONCENTRATION)
     add_sources(panel, "value", "contribution", f"{HERE} AND \"source\" != '{UNEXPLAINED}'")
     # Grafana stacks a whole series one way, so a negative value on top would hide the sources under it.
     rest = f"{HERE} AND \"source\" = '{UNEXPLAINED}'"
-    value = 'last("value")'
+    value, left = 'last("value")', f'last("{NOT_APPORTIONED}")'
     outline = custom(
         drawStyle="line", lineInterpolation="stepAfter", lineWidth=1, fillOpacity=0, showPoints="auto"
     )
@@ -60,7 +60,17 @@ def _stack() -> timeseries.Panel:
         .with_target(
             stepped("Y", value, "contribution", f'{rest} AND "value" < 0', alias=f"{UNEXPLAINED}, negative")
         )
+        .with_target(
+            stepped("V", left, "hour", f'{HERE} AND "{NOT_APPORTIONED}" >= 0', alias=NOT_APPORTIONED)
+        )
+        .with_target(
+            stepped(
+                "W", left, "hour", f'{HERE} AND "{NOT_APPORTIONED}" < 0', alias=f"{NOT_APPORTIONED}, negative"
+            )
+        )
         .with_target(stepped("Z", 'last("mass")', "hour", HERE, alias="${mass_name}"))
+        .override_by_query("V", coloured(LEFT_OPEN))
+        .override_by_query("W", [*coloured(LEFT_OPEN), *UNSTACKED])
         .override_by_query("Y", [*coloured(KNOWN[UNEXPLAINED]), *UNSTACKED])
         .override_by_query("Z", [*coloured("text"), *UNSTACKED, *outline])
         .span(panels.FULL)

@@ -8,6 +8,7 @@ from grafana_foundation_sdk.models.dashboard import (
     VariableSort,
 )
 
+from aerosource.config import UNEXPLAINED
 from aerosource.outputs.grafana.queries import DATASOURCE, chosen
 from aerosource.station.state.records import PMF
 
@@ -56,7 +57,9 @@ def sources(measurement: str) -> QueryVariable:
 
 
 def categories() -> QueryVariable:
-    return _all_of(tag("category", "category", "model"))
+    where = f"{chosen('model')} AND \"category\" != '{UNEXPLAINED}'"
+    query = f'SHOW TAG VALUES FROM "category" WITH KEY = "category" WHERE {where}'
+    return _all_of(tag("category", "category").query(query))
 
 
 def _all_of(variable: QueryVariable) -> QueryVariable:

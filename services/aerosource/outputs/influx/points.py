@@ -20,6 +20,7 @@ from aerosource.station.state.episode import Alert, Episode
 from aerosource.station.state.records import PMF, Decision, Origin, Refit, Revision, source_names
 from aerosource.times import SECONDS_PER_HOUR, Hour, Seconds, start_of
 from aerosource_models.apportionment.apportion import Basis
+from aerosource_models.apportionment.means import not_apportioned
 from aerosource_models.figures.colours import source_colours
 
 OF_A_STATION = (
@@ -58,10 +59,8 @@ class Labels:
     def of(cls, station: str, library: Library, decisions: Sequence[Decision], model: str) -> Self:
         names = [*source_names(library, decisions), UNEXPLAINED]
         sums: dict[str, list[int]] = {}
-        for k, source in enumerate(library.sources):
-            sums.setdefault(
-                series("category", station=station, category=source.category, model=model), []
-            ).append(k)
+        for k, category in enumerate(library.categories):
+            sums.setdefault(series("category", station=station, category=category, model=model), []).append(k)
         return cls(
             station,
             names,
@@ -88,9 +87,12 @@ def result_points(
         why = {"basis": _BASES[outcome.basis[k]], "reason": outcome.reasons[k], "colour": labels.colours[k]}
         yield Point(name, time, bounds[k] | why | shared | {"category": labels.categories[k]})
     # InfluxQL groups only by tags, and a further tag would split each source's series in two.
-    values = outcome.contributions[0, :-1]
+    values = outcome.contributions[0]
+    complete, adds_up = (not np.isnan(each).any() for each in (values[:-1], values))
     for name, own in labels.sums.items():
-        yield Point(name, time, {"value": float(values[own].sum()), "complete": not np.isnan(values).any()})
+        total = float(values[own].sum())
+        of_sources = {} if own == [len(values) - 1] else {"value": total}
+        yield Point(name, time, of_sources | {"complete": complete, "part": total if adds_up else math.nan})
     primary = revision.model == PMF  # species have no tag for the model
     for name, (value, lower, upper), origin in zip(
         labels.species, outcome.species.T.tolist(), outcome.origins, strict=True
@@ -111,6 +113,7 @@ def result_points(
     )
     summary: dict[str, float | str] = {
         "mass": outcome.mass,
+        "not_apportioned": float(not_apportioned(values[None], np.array([outcome.mass]))[0]),
         "mass_name": labels.mass_name,
         "misfit": outcome.q_over_qexp,
         "measured": outcome.origins.count(Origin.MEASURED) + outcome.origins.count(Origin.BELOW_LIMIT),

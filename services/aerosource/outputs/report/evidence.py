@@ -93,7 +93,7 @@ def _indivisible(found: LibraryEvidence) -> list[Section]:
         rows.append(["Their sum", with_interval(group.bounds), remedy(group)])
     text = (
         "What one of these gains, another loses, and the fit is about as good. Quote their sum. The means "
-        "are the library's own, of the hours that it was fitted to."
+        "are the library's own, of the hours that it was fitted to, and not those of this period."
     )
-    header = ["Source", f"Mean, {UNIT} (90% interval)", "What would settle it"]
+    header = ["Source", f"Mean when fitted, {UNIT} (90% interval)", "What would settle it"]
     return [Section(INDIVISIBLE, text, table=TextTable(header, rows))] if rows else []

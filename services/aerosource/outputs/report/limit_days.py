@@ -9,11 +9,9 @@ import numpy as np
 
 from aerosource.config import StationSettings
 from aerosource.outputs.document import Section, TextTable
-from aerosource.outputs.report.means import NONE, UNIT, amount, footnotes, mean_cell, share, shares_of
-from aerosource.outputs.tables.means import Averager, Choice, Mean
+from aerosource.outputs.report.means import NONE, UNIT, Balance, amount, footnotes, mass_bars, share
+from aerosource.outputs.tables.means import Averager, Mean
 from aerosource_models.apportionment.means import LEAST_CAPTURE
-from aerosource_models.figures import periods
-from aerosource_models.figures.colours import source_colours
 from aerosource_models.monitoring.daily_limit import Verdict, judge_day, least_exceedance
 
 EU_LIMITS = {"25": 25.0, "10": 45.0}  # µg/m³ of PM2.5 and PM10 in a day, from 2030: Directive (EU) 2024/2881
@@ -83,22 +81,20 @@ def limit_sections(averager: Averager, days: LimitDays | None) -> list[Section]:
         text += f" {others} not counted, as {name} was measured in under {LEAST_CAPTURE:.0%} of the hours."
     if not days.over:
         return [Section(title, text)]
-    colours = source_colours(published.sources)
-    values, masses = np.array([day.bounds[0] for day in days.over]), [day.mass for day in days.over]
-    drawn = periods.stacked_bars(
-        [day.label for day in days.over], values, colours, masses, published.mass_name, UNIT, days.limit
+    drawn = mass_bars(
+        [day.label for day in days.over], days.over, published.sources, published.mass_name, days.limit
     )
     over, other = _together(averager, days.over), _together(averager, days.within) if days.within else None
-    table, notes = _beside_other_days(averager, over, other), footnotes(filter(None, [over, other]))
+    table, notes = _beside_other_days(averager, over, other), footnotes([over, other] if other else [over])
     rows = [
         [
             day.label,
-            amount(mass),
+            amount(day.mass),
             share(averager.capture(day)),
             share(averager.share_filled(day)),
             *_largest(day, published.sources),
         ]
-        for day, mass in zip(days.over, masses, strict=True)
+        for day in days.over
     ]
     header = [
         "Day",
@@ -117,24 +113,20 @@ def limit_sections(averager: Averager, days: LimitDays | None) -> list[Section]:
 
 
 def _together(averager: Averager, days: Sequence[Mean]) -> Mean:
-    return averager.sources(
-        Choice("", np.concatenate([np.array(day.hours) for day in days])), least_capture=0
-    )
+    return averager.over(np.concatenate([day.numbers for day in days]))
 
 
 def _beside_other_days(averager: Averager, over: Mean, other: Mean | None) -> TextTable:
     published = averager.published
-    on_other_days = other.bounds[0] if other else np.full(len(published.sources), np.nan)
-    rows = [
-        [name, mean_cell(over, k), share(part), mean_cell(other, k) if other else NONE, _signed(more)]
-        for k, (name, part, more) in enumerate(
-            zip(published.sources, shares_of(over), over.bounds[0] - on_other_days, strict=True)
-        )
-    ]
-    high, low = over.mass, other.mass if other else np.nan
-    rows.append([published.mass_name, amount(high), "", amount(low), _signed(high - low)])
+    balance = Balance.of([over, other or over], published.sources, published.mass_name)
+    columns = [balance.names, balance.cells(over), balance.shares(over)]
+    if other:
+        more = np.subtract(balance.values(over), balance.values(other))
+        columns += [balance.cells(other), list(map(_signed, more))]
+    else:
+        columns += [[NONE] * len(balance.names)] * 2
     header = ["Source", "On those days", "Share", "On other days", "Difference"]
-    return TextTable(header, rows, [*source_colours(published.sources).values(), ""])
+    return TextTable(header, list(zip(*columns, strict=True)), balance.colours)
 
 
 def _signed(value: float) -> str:
@@ -142,8 +134,9 @@ def _signed(value: float) -> str:
 
 
 def _largest(day: Mean, sources: Sequence[str]) -> list[str]:
-    """The day's largest sources, and then those with no mean that day, which may have been larger."""
-    value = day.bounds[0]
-    ranked = [f"{sources[k]} {mean_cell(day, k)}" for k in np.argsort(-value).tolist() if value[k] > 0]
+    """The day's largest parts, and then the sources with no mean that day, which may have been larger."""
+    value, balance = day.bounds[0], Balance.of([day], sources, "")
+    parts, cells = day.parts, balance.cells(day)
+    ranked = [f"{balance.names[k]} {cells[k]}" for k in np.argsort(-parts).tolist() if parts[k] > 0]
     unknown = [sources[k] for k in np.flatnonzero(np.isnan(value) & day.in_library).tolist()]
     return [*(ranked + [""] * LARGEST_SHOWN)[:LARGEST_SHOWN], ", ".join(unknown)]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from aerosource.outputs.document import Section, TextTable
+from aerosource.outputs.tables.means import Averager
 from aerosource.outputs.tables.published import Published
 from aerosource.times import HOURS_PER_DAY
 from aerosource_models.arrays import Matrix
@@ -23,24 +24,26 @@ HEADER = [
 
 
 def comparison(
-    pmf: Published,
+    averager: Averager,
     bayesian: Published,
     colours: charts.Colours,
     unit: str,
     times: list[str],
     notes: list[str],
 ) -> Section:
+    pmf = averager.published
     beside = _beside(pmf, bayesian)
     if np.isnan(beside).all():
         return Section(TITLE, "No hour has results from both models with the same library.", notes=notes)
-    rows = []
+    shown, rows = np.flatnonzero(~np.isnan(beside).all(axis=1)), []
+    by_model = [each.by_name(pmf.hours[shown]) for each in (averager, Averager(bayesian, averager.timezone))]
     for k, name in enumerate(pmf.sources):
         both = ~np.isnan(beside[:, k] + pmf.contributions[:, 0, k])
         other, (value, lower, upper) = beside[both, k], pmf.contributions[both, :, k].T
         if not (value.any() or other.any()):
             rows.append([name, f"{both.sum():,}", *["–"] * 5])
             continue
-        means = value.mean(), other.mean()
+        means = [each.get(name, np.nan) for each in by_model]
         r = correlations(value[:, None], other[:, None])[0, 0]
         outside = np.mean((other < lower) | (other > upper))
         rows.append(
@@ -53,13 +56,13 @@ def comparison(
                 f"{outside:.0%}",
             ]
         )
-    shown = np.flatnonzero(~np.isnan(beside).all(axis=1))
     span = slice(max(shown[0], shown[-1] + 1 - HOURS_DRAWN), shown[-1] + 1)
     value, lower, upper = pmf.contributions[span].transpose(1, 0, 2)
     return Section(
         TITLE,
         f"In {unit}. Colour: the rolling PMF, with its 90% interval. Black: BAMF+HS. Both are anchored to "
-        "the same library, so their agreement does not show that the library is right.",
+        "the same library, so their agreement does not show that the library is right. "
+        f"The means are only of the {len(shown):,} hours that both models have.",
         charts.series_panels(value, colours, unit, (lower, upper), ("BAMF+HS", beside[span]), times[span]),
         TextTable(HEADER, rows, list(colours.values())),
         notes,

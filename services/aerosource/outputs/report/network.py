@@ -10,10 +10,11 @@ from aerosource.outputs.report.means import (
     ADJECTIVES,
     NONE,
     UNIT,
+    Balance,
     StationMeans,
     amount,
     footnotes,
-    mean_cell,
+    mass_bars,
     share,
 )
 from aerosource.outputs.tables.categories import by_category
@@ -22,7 +23,6 @@ from aerosource.station.library import UNEXPLAINED
 from aerosource_models.archetypes.catalogue import OTHER
 from aerosource_models.arrays import Matrix
 from aerosource_models.figures import periods
-from aerosource_models.figures.colours import source_colours
 
 SUM_MARK = "‡"
 SAME_PERIOD = 0.95  # share of all stations' time that each must have, for their means to be of one period
@@ -56,13 +56,15 @@ def network_chapter(
 def _categories_section(
     stations: Mapping[str, StationMeans], wholes: Mapping[str, Mean], categories: list[str]
 ) -> Section:
-    values = np.array([each.bounds[0] for each in wholes.values()])
-    masses, kinds = [each.mass for each in stations.values()], {each.mass_name for each in stations.values()}
+    kinds, means = {each.mass_name for each in stations.values()}, list(wholes.values())
     mass_name = next(iter(kinds)) if len(kinds) == 1 else "each station's mass"
-    bars = periods.stacked_bars(list(stations), values, source_colours(categories), masses, mass_name, UNIT)
+    bars, balance = (
+        mass_bars(list(stations), means, categories, mass_name),
+        Balance.of(means, categories, mass_name),
+    )
     rows, sums = [], []
     for name, each in stations.items():
-        rows.append([name])
+        cells = balance.cells(wholes[name], stacked=True)
         parts = []
         for k, category in enumerate(categories):
             members = [
@@ -70,23 +72,24 @@ def _categories_section(
                 for source, own in zip(each.sources, each.whole.categories, strict=True)
                 if own == category
             ]
-            value, newline, interval = mean_cell(wholes[name], k, stacked=True).partition("\n")
-            rows[-1].append(value + (SUM_MARK if len(members) > 1 and interval else "") + newline + interval)
+            value, newline, interval = cells[k].partition("\n")
+            cells[k] = value + (SUM_MARK if len(members) > 1 and interval else "") + newline + interval
             if members not in ([], [category]):
                 parts.append(f"{category} is {' + '.join(members)}")
+        rows.append([name, *cells])
         if parts:
             sums.append(f"At {name}, {'; '.join(parts)}.")
     text = (
         f"Means in {UNIT}, with 90% intervals. Each station has its own library. Sources of one category may "
         "have different profiles, and a category that one library lacks may be part of another there."
     )
-    notes = footnotes(wholes.values())
+    notes = footnotes(means)
     if any(SUM_MARK in cell for row in rows for cell in row[1:]):
         notes.append(
             f"{SUM_MARK} A sum of several sources. Their bounds are added, which is wider than the sum's own "
             "90% interval, unless their errors go together."
         )
-    table = TextTable(["Station", *categories], rows, dense=True)
+    table = TextTable(["Station", *balance.names], rows, dense=True)
     return Section("Categories by station", text, bars, table, [*notes, *sums])
 
 
@@ -95,7 +98,7 @@ def _overview(stations: Mapping[str, StationMeans], limit_days: Mapping[str, Lim
         [
             name,
             civil_dates(each.whole.hours, each.timezone),
-            f"{amount(each.mass)} ({each.mass_name})",
+            f"{amount(each.whole.mass)} ({each.mass_name})",
             f"{days} (over {days.limit:g})" if (days := limit_days[name]) else NONE,
             share(each.with_chemistry),
             share(each.filled),

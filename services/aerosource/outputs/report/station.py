@@ -7,7 +7,7 @@ import numpy as np
 
 from aerosource.outputs.document import Chapter, Section, TextTable
 from aerosource.outputs.report.evidence import evidence_sections
-from aerosource.outputs.report.means import UNIT, StationMeans, amount, footnotes, mean_cell, share, shares_of
+from aerosource.outputs.report.means import UNIT, Balance, StationMeans, amount, footnotes, share
 from aerosource.outputs.report.model_comparison import comparison
 from aerosource.outputs.report.station_figures import StationFigures
 from aerosource.outputs.tables.coverage import coverage_table, coverage_text
@@ -16,12 +16,11 @@ from aerosource.outputs.tables.published import NOT_IN_LIBRARY, Published
 from aerosource.station.jobs.evidence import library_evidence
 from aerosource.station.library import Library
 from aerosource.station.readings.species_labels import species_labels
-from aerosource.station.state.records import Refit, source_names
+from aerosource.station.state.records import Origin, Refit, source_names
 from aerosource.station.state.station import StationState
 from aerosource.station.status import LibraryStatus, bayesian_news, mixed_inlets, window_refits
 from aerosource.times import iso, start_of
 from aerosource_models.apportionment.apportion import Basis
-from aerosource_models.figures import charts
 from aerosource_models.statistics import correlations
 
 OUTAGES_SHOWN, LIBRARIES_SHOWN, REJECTIONS_SHOWN = 12, 6, 8
@@ -62,16 +61,17 @@ def station_chapter(
     models = []
     if newest_refit or bayesian.revisions:
         notes = [newest_refit] if newest_refit else []
-        models.append(comparison(published, bayesian, figures.colours, UNIT, figures.times, notes))
+        models.append(comparison(averager, bayesian, figures.colours, UNIT, figures.times, notes))
     hours = Counter(each.library for each in published.revisions)
     judged = library_evidence(station, published.libraries[hours.most_common(1)[0][0]], published.span.stop)
     sections = [
         Section(
             f"Sources against {published.mass_name}",
-            f"A source with no value adds nothing to the stack; the data coverage shows those hours.{zoom}",
+            "The stack, less what hangs below zero, is the mass. In an hour in which a source has no value, "
+            f"the rest of the mass is not apportioned.{zoom}",
             stack,
-            _source_table(published, means.whole, figures.colours),
-            footnotes([means.whole]),
+            _source_table(published, means.whole),
+            [*footnotes([means.whole]), *_hours_of_mass(means)],
         ),
         *evidence_sections(judged, figures.colours, timezone, alone=len(hours) == 1),
         *upper,
@@ -110,12 +110,13 @@ def _facts(station: StationState, published: Published, means: StationMeans) -> 
     )
     until = civil_times(np.array(settled[-1:], dtype=int), means.timezone).strftime("up to %d %b %Y")
     earlier, hours = len(published.libraries) - 1, means.whole.length
+    mass, with_chemistry = means.whole.mass, (published.origins != Origin.MISSING).any(axis=1).sum()
     library = last.library if station.accepted_at(last.hour) else f"{last.library} (not yet accepted)"
     return {
         f"Period ({means.timezone})": civil_dates(published.span, means.timezone),
-        "Hours with chemistry": f"{round(means.with_chemistry * hours):,} of {hours:,}",
+        "Hours with chemistry": f"{with_chemistry:,} of {hours:,}",
         "Filled": share(means.filled),
-        f"Mean {means.mass_name}": f"{amount(means.mass)} {UNIT}",
+        f"Mean {means.mass_name}": "too few hours" if np.isnan(mass) else f"{amount(mass)} {UNIT}",
         "Consolidated": "all" if means.whole.consolidated else next(iter(until), "not yet"),
         "Library": f"{library}, and {earlier} more" if earlier else library,
     }
@@ -128,19 +129,34 @@ def tracer_lists(library: Library) -> list[str]:
     return [", ".join(labels[j] for j in tracers[:6]) for tracers in ranked]
 
 
-def _source_table(published: Published, mean: Mean, colours: charts.Colours) -> TextTable:
+def _source_table(published: Published, mean: Mean) -> TextTable:
     tracers: dict[str, str] = {}
     for library in reversed(published.libraries.values()):
         tracers.update(zip(source_names(library, published.decisions), tracer_lists(library), strict=True))
+    balance = Balance.of([mean], published.sources, published.mass_name)
+    details = [
+        [share(capture), share(inferred), tracers.get(name, "")]
+        for name, capture, inferred in zip(published.sources, mean.capture, mean.inferred, strict=True)
+    ]
+    details += [["", "", ""]] * (len(balance.names) - len(details) - 1) + [[share(mean.mass_capture), "", ""]]
     rows = [
-        [
-            *(name, mean_cell(mean, k), share(part), share(mean.capture[k])),
-            *(share(mean.inferred[k]), tracers.get(name, "")),
-        ]
-        for k, (name, part) in enumerate(zip(colours, shares_of(mean), strict=True))
+        [*cells, *more]
+        for *cells, more in zip(
+            balance.names, balance.cells(mean), balance.shares(mean), details, strict=True
+        )
     ]
     header = ["Source", f"Mean, {UNIT} (90% interval)", "Share", "Capture", "Inferred", "Tracers"]
-    return TextTable(header, rows, list(colours.values()))
+    return TextTable(header, rows, balance.colours)
+
+
+def _hours_of_mass(means: StationMeans) -> list[str]:
+    whole, name = means.whole, means.mass_name
+    if np.isnan(whole.mass):
+        return [
+            f"{name} is missing in over a quarter of the hours with a result, so the sources are of all "
+            "their hours, and have no mass to be shares of. For shares, choose a period that has it."
+        ]
+    return [f"All means are of the hours with {name}."] if whole.mass_capture < 1 else []
 
 
 def _profiles(

@@ -3,13 +3,13 @@
 import numpy as np
 
 from aerosource.config import StationSettings
-from aerosource.outputs.report.means import UNIT
+from aerosource.outputs.report.means import UNIT, part_colours
 from aerosource.outputs.tables.means import Averager, civil_times
 from aerosource.outputs.tables.published import NOT_IN_LIBRARY
 from aerosource.station.jobs.evidence import sources_of
-from aerosource.station.library import UNEXPLAINED
 from aerosource.station.readings.species_labels import species_labels
 from aerosource.station.state.records import Origin, source_names
+from aerosource_models.apportionment.means import not_apportioned
 from aerosource_models.arrays import Matrix, Vector
 from aerosource_models.figures import charts
 from aerosource_models.figures.colours import source_colours
@@ -35,25 +35,27 @@ class StationFigures:
 
     def hourly_series(self) -> list[charts.Figure]:
         """The stack of the sources, and a panel for each."""
-        return self._series(self._published.contributions, self._published.named_mass)
+        values, mass = self._published.contributions[:, 0], self._published.named_mass
+        parts = np.column_stack([values, not_apportioned(values, mass)])
+        return self._series(self._published.contributions, parts, mass)
 
     def zoomable_series(self) -> list[charts.Figure]:
         """The same, with an overview of daily means if there are too many hours to draw at once."""
-        hourly, averager = self.hourly_series(), self._averager
+        hourly = self.hourly_series()
         if len(self.times) <= charts.HOURS_DRAWN:
             return hourly
-        days = averager.days
+        days = self._averager.days
         # A day with an hour or two of another library would draw a spike.
         bounds = np.array([np.where(day.own < 0.5, np.nan, day.bounds) for day in days])
-        daily = self._series(bounds, np.array([day.mass for day in days]))
-        noons = [f"{day.label} 12:00" for day in days]
+        parts, mass = np.array([day.parts for day in days]), np.array([day.mass for day in days])
+        daily, noons = self._series(bounds, parts, mass), [f"{day.label} 12:00" for day in days]
         return [charts.with_overview(*pair, noons) for pair in zip(hourly, daily, strict=True)]
 
-    def _series(self, bounds: Matrix, mass: Vector) -> list[charts.Figure]:
-        sources = {name: colour for name, colour in self.colours.items() if name != UNEXPLAINED}
+    def _series(self, bounds: Matrix, parts: Matrix, mass: Vector) -> list[charts.Figure]:
+        published = self._published
         value, lower, upper = bounds.transpose(1, 0, 2)
         return [
-            charts.stacked(value[:, :-1], sources, mass, self._published.mass_name, UNIT),
+            charts.stacked(parts, part_colours(published.sources), mass, published.mass_name, UNIT),
             charts.series_panels(value, self.colours, UNIT, (lower, upper)),
         ]
 
@@ -83,15 +85,9 @@ class StationFigures:
     def _regular(self) -> tuple[Matrix, charts.Colours]:
         """The values and colours of the sources that are not event-only."""
         published = self._published
-        left_out = {UNEXPLAINED} | {
-            name
-            for library in published.libraries.values()
-            for name, source in zip(source_names(library, published.decisions), library.sources, strict=True)
-            if source.event_only
-        }
-        colours = {name: colour for name, colour in self.colours.items() if name not in left_out}
-        values = published.contributions[:, 0, [published.sources.index(name) for name in colours]]
-        return values, colours
+        regular = np.flatnonzero(~published.event_only[:-1])
+        names = [published.sources[k] for k in regular]
+        return published.contributions[:, 0, regular], {name: self.colours[name] for name in names}
 
     def coverage(self) -> charts.Figure:
         """A strip for each instrument and each source. The codes are positions in `COVERAGE`."""

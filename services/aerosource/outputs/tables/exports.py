@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from aerosource.config import NOT_APPORTIONED
 from aerosource.outputs.files import inert, replacing
 from aerosource.outputs.tables.means import Averager, Averaging, Mean
 from aerosource.outputs.tables.published import NOT_IN_LIBRARY, Published
@@ -29,7 +30,7 @@ COLUMNS: dict[str, Sequence[str]] = {
         "below_limit covered state",
         "contributions": "station time source value lower upper state library basis reason category",
         "contributions means": "station time end period source value lower upper capture inferred filled "
-        "in_library covered state library category",
+        "in_library covered state library category mass share mass_capture",
         "episodes": "station start end opened source peak severity lower upper peak_time usual limit dose "
         "evidence looks_like wind kind id event verdict note",
         "faults": "station start end opened instrument fault severity note id",
@@ -51,6 +52,9 @@ _NUMBERS = (
         "covered",
         "inferred",
         "in_library",
+        "mass",
+        "share",
+        "mass_capture",
         "r2",
         "ioa",
         "mape",
@@ -126,24 +130,35 @@ def contributions_table(published: Published) -> Iterator[pd.DataFrame]:
         yield table[table["reason"] != NOT_IN_LIBRARY].sort_values(["time", "source"])
 
 
-def _by_period(mean: Mean, **columns: object) -> pd.DataFrame:
+def _of_period(mean: Mean) -> dict[str, object]:
     start, end = iso_hours([mean.hours.start, mean.hours.stop])
-    shared = {"time": start, "end": end, "period": mean.label, "covered": mean.covered / mean.length}
-    own = dict(zip(_BOUNDS, mean.bounds, strict=True)) | {"capture": mean.capture, "state": mean.state}
-    return pd.DataFrame(shared | own | columns)[mean.in_library]
+    covered = mean.covered / mean.length
+    return {"time": start, "end": end, "period": mean.label, "covered": covered, "state": mean.state}
+
+
+def _by_period(mean: Mean, **columns: object) -> pd.DataFrame:
+    own = dict(zip(_BOUNDS, mean.bounds, strict=True)) | {"capture": mean.capture}
+    return pd.DataFrame(_of_period(mean) | own | columns)[mean.in_library]
 
 
 def means_table(published: Published, timezone: str, period: Averaging) -> Iterator[pd.DataFrame]:
-    """The table `contributions means`."""
-    averager = Averager(published, timezone)
-    tables = [
-        _by_period(
-            mean, source=published.sources, inferred=mean.inferred,
-            filled=averager.share_filled(mean), in_library=mean.own, library=" ".join(mean.libraries),
-            category=mean.categories,
-        )
-        for mean in averager.by(period)
-    ]  # fmt: skip
+    """The table `contributions means`. The values of a period that has a mass sum to it."""
+    averager, tables, remainders = Averager(published, timezone), [], []
+    for mean in averager.by(period):
+        shared: dict[str, object] = {"mass": mean.mass, "mass_capture": mean.mass_capture}
+        shared |= {"filled": averager.share_filled(mean), "library": " ".join(mean.libraries)}
+        tables.append(
+            _by_period(
+                mean, source=published.sources, category=mean.categories, share=mean.shares[:-1],
+                inferred=mean.inferred, in_library=mean.own, **shared,
+            )
+        )  # fmt: skip
+        if not np.isnan(mean.parts[-1]):
+            names = dict.fromkeys(["source", "category"], NOT_APPORTIONED)
+            amounts = {"value": mean.not_apportioned, "share": mean.shares[-1]}
+            remainders.append(_of_period(mean) | shared | names | amounts)
+    if remainders:
+        tables.append(pd.DataFrame(remainders))
     if tables:
         yield pd.concat(tables).sort_values(["time", "source"])
 

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from aerosource.config import zone
+from aerosource.config import NOT_APPORTIONED, zone
 from aerosource.outputs.tables.published import NOT_IN_LIBRARY, Published
 from aerosource.station.state.records import Origin, source_names
 from aerosource.times import HOURS_PER_DAY, SECONDS_PER_HOUR
@@ -26,7 +26,6 @@ from aerosource_models.arrays import Indices, Mask, Matrix, Vector
 
 Averaging = Literal["day", "month", "quarter", "year"]
 LONGEST_PERIOD, LONGEST_DAY = 367 * HOURS_PER_DAY, HOURS_PER_DAY + 1  # h
-NOT_APPORTIONED = "not apportioned"
 
 
 @dataclass(frozen=True)
@@ -95,6 +94,11 @@ class Mean:
     def parts(self) -> Vector:
         """The means, and last what is not apportioned, if any. Those with a value sum to `mass`."""
         return np.append(self.bounds[0], self.not_apportioned or np.nan)
+
+    @property
+    def shares(self) -> Vector:
+        """Of the mass, for each of `parts`."""
+        return self.parts / self.mass if self.mass > 0 else np.full(len(self.parts), np.nan)
 
 
 class Choice(NamedTuple):
@@ -178,6 +182,17 @@ class Averager:
     @property
     def whole(self) -> Choice:
         return Choice("", self._calendar[LONGEST_PERIOD:-LONGEST_PERIOD])
+
+    def over(self, hours: Indices) -> Mean:
+        """The sources' means over any hours, however few of them have a value."""
+        return self.sources(Choice("", hours), least_capture=0)
+
+    def by_name(self, hours: Indices) -> dict[str, float]:
+        """The values of `over` that there are, and any mass that is not apportioned."""
+        if not np.isin(hours, self.published.hours).any():
+            return {}
+        parts = zip([*self.published.sources, NOT_APPORTIONED], self.over(hours).parts.tolist(), strict=True)
+        return {name: value for name, value in parts if not np.isnan(value)}
 
     def sources(self, hours: Choice, least_capture: float = LEAST_CAPTURE) -> Mean:
         """The sources' means over these hours.

@@ -29,6 +29,8 @@ _SHARES = {
     "below_limit": "share of the period's hours below the detection limit",
     "in_library": "share of the hours with a value whose library has the source; it is zero in the others",
     "covered": "share of the period that lies in the record and in the times asked for",
+    "share": "share of the mean mass",
+    "mass_capture": "share of the period's hours with a mass",
 }
 _LABELS = {"source": "source", "instrument": "instrument", "species": "species, as the instrument names it"}
 
@@ -68,6 +70,9 @@ def write_netcdf(
         elif name in _FLAGS:
             variables[name] = grid.flags(name, *_FLAGS[name], standard_name="status_flag")
     variables[main].attrs["ancillary_variables"] = " ".join(list(variables)[1:])
+    if "mass" in COLUMNS[what]:
+        whole = {"long_name": "mass concentration of airborne particles, to which the contributions sum"}
+        variables["mass"] = grid.shared("mass", whole | amount)
     if "library" in COLUMNS[what]:
         variables["library"] = grid.texts("library", "version of the library of sources")
     if "category" in COLUMNS[what]:
@@ -150,6 +155,11 @@ class _Grid:
     def variable(self, column: str, attributes: dict[str, str]) -> xr.Variable:
         cube = self._cube((table[column] for table in self._tables), np.float32("nan"))
         return xr.Variable(self._dimensions, cube, attributes, {"zlib": True})
+
+    def shared(self, column: str, attributes: dict[str, str]) -> xr.Variable:
+        """A variable by station and time, from a column that is the same for every source."""
+        values = np.fmax.reduce(self.variable(column, {}).values, axis=0)
+        return xr.Variable(self._dimensions[1:], values, attributes, {"zlib": True})
 
     def flags(self, column: str, meaning: str, words: list[str], **more: str) -> xr.Variable:
         cube = self._cube(

@@ -1,6 +1,6 @@
 """A station's published hours as arrays, under the names that users see."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -50,11 +50,12 @@ class Published:
     def read(
         cls, snapshot: Snapshot, first_issues: bool = False, model: str = PMF, within: range = ALL_TIME
     ) -> Self:
-        revisions, decisions, stored = (
-            snapshot.revisions(first_issues, model, within),
-            snapshot.decisions(),
-            snapshot.libraries(),
-        )
+        revisions = snapshot.revisions(first_issues, model, within)
+        return cls.of(revisions, snapshot.decisions(), snapshot.libraries())
+
+    @classmethod
+    def of(cls, revisions: list[Revision], decisions: list[Decision], stored: Mapping[str, Library]) -> Self:
+        """The `revisions` are in the order of their hours."""
         libraries = {
             version: stored[version] for version in dict.fromkeys(r.library for r in reversed(revisions))
         }

@@ -203,17 +203,20 @@ def test_the_choices_are_those_of_the_station(view, network, station):
 
 
 @checks("network", "Shares by category")
-def test_the_shares_are_of_the_hours_in_which_every_source_has_a_value(view, network):
-    sources = network.contributions[network.contributions.source != "unexplained"]
-    whole = sources[sources.value.notna().groupby([sources.station, sources.time]).transform("all")]
-    assert len(whole) < len(sources)
-    expected = whole.pivot_table("value", "station", "category", "sum", fill_value=0)
+def test_the_shares_are_of_the_mass_in_the_hours_in_which_every_source_has_a_value(view, network):
+    parts = network.contributions
+    whole = parts[parts.value.notna().groupby([parts.station, parts.time]).transform("all")]
+    assert len(whole) < len(parts)
+    mass = {
+        name: measured_mass(network, name)[own.time.unique()].sum() for name, own in whole.groupby("station")
+    }
+    expected = whole.pivot_table("value", "station", "category", "sum", fill_value=0).div(mass, axis=0)
     shown = view("network").panel("Shares by category")
     table = shown.table()
     table = table.set_index(table.columns[0]).sort_index().sort_index(axis=1)
     assert (list(table.index), list(table)) == (list(expected.index), list(expected))
-    assert table.to_numpy() == pytest.approx(expected.to_numpy(), rel=1e-5)
-    assert shown.panel["options"]["stacking"] == "percent"
+    assert table.to_numpy() == pytest.approx(expected.to_numpy(), abs=1e-5)
+    assert shown.panel["options"]["stacking"] == "normal"
     assert all(shown.columns()[name].config["color"]["fixedColor"] == KNOWN[name] for name in table)
 
 
@@ -363,14 +366,17 @@ def test_the_stack_shows_single_hours_against_the_mass_at_any_zoom(view, network
     sources = {
         name: hourly(own) for name, own in rows(network.contributions, station=station).groupby("source")
     }
-    rest = sources.pop("unexplained")
-    stacked = sources | {"unexplained": rest[rest >= 0]}
-    assert_draws(
-        shown, stacked | {"unexplained, negative": rest[rest < 0], "PM2.5": measured_mass(network, station)}
-    )
-    assert colours_in(shown, stacked) == source_colours(list(stacked))
+    mass, rest = measured_mass(network, station), sources["unexplained"]
+    left = (mass - pd.DataFrame(sources).sum(axis=1))[rest.index[rest.isna()].intersection(mass.index)]
+    assert left.notna().any() or station != QUAY
+    remainders = {"unexplained": rest, "not_apportioned": left}
+    stacked = sources | {name: each[each >= 0] for name, each in remainders.items()}
+    others = {f"{name}, negative": each[each < 0] for name, each in remainders.items()} | {"PM2.5": mass}
+    stacked, others = ({k: v for k, v in each.items() if len(v)} for each in (stacked, others))
+    assert_draws(shown, stacked | others)
+    assert colours_in(shown, sources) == source_colours(list(sources))
     modes = {name: field.config["custom"]["stacking"]["mode"] for name, (field, _) in shown.series().items()}
-    assert modes == dict.fromkeys(stacked, "normal") | {"unexplained, negative": "none", "PM2.5": "none"}
+    assert modes == dict.fromkeys(stacked, "normal") | dict.fromkeys(others, "none")
 
 
 def test_only_the_time_range_and_the_chosen_model_are_drawn(view, network):

@@ -55,7 +55,7 @@ def test_the_demo_names_every_source_and_ends_with_a_whole_report(tutorial, view
     harbour = page.locator("article").nth(1)
     assert harbour.locator(".figure .main-svg .cartesianlayer").count() == 10  # with BAMF+HS's
     legend = harbour.locator(".figure").first.locator(".legendtext").all_text_contents()
-    assert set(legend) == {*SOURCES, "fireworks", "PM2.5"}
+    assert set(legend) == {*SOURCES, "fireworks", "unexplained", "not_apportioned", "PM2.5"}
     compared = rows_of(page, "Categories by station")
     for station, article in (("harbour", harbour), ("valley", page.locator("article").last)):
         own = rows_of(article, "Sources against")["dust"]["Mean, µg/m³ (90% interval)"]
