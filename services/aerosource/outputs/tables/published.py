@@ -1,7 +1,7 @@
 """A station's published hours as arrays, under the names that users see."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -51,7 +51,8 @@ class Published:
         cls, snapshot: Snapshot, first_issues: bool = False, model: str = PMF, within: range = ALL_TIME
     ) -> Self:
         revisions = snapshot.revisions(first_issues, model, within)
-        return cls.of(revisions, snapshot.decisions(), snapshot.libraries())
+        published = cls.of(revisions, snapshot.decisions(), snapshot.libraries())
+        return replace(published, due=DayIndex(snapshot.summary().days).due)
 
     @classmethod
     def of(cls, revisions: list[Revision], decisions: list[Decision], stored: Mapping[str, Library]) -> Self:
@@ -91,7 +92,6 @@ class Published:
                 filled[i, :, at], origins[i, at] = (each.value, each.lower, each.upper), each.origin
         return cls(
             revisions, libraries, decisions, sources, species, contributions, basis, reasons, filled, origins,
-            DayIndex(snapshot.summary().days).due,
         )  # fmt: skip
 
     @cached_property

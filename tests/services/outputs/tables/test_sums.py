@@ -38,7 +38,8 @@ def gaps(rng, hours):
 def record(stored, rng, hours):
     """Made-up hours with gaps of every kind. From some hour on, another library lacks the first source."""
     (library,), template = stored.libraries.values(), stored.revisions[0]
-    count, later = len(library.sources), library.but(sources=library.sources[1:])
+    fewer = [each.model_copy(update={"mixing": each.mixing[1:]}) for each in library.sources[1:]]
+    count, later = len(library.sources), library.but(sources=fewer)
     change = rng.integers(2 * hours)
     values = rng.lognormal(0, 1, (hours, count))
     values[change:, 0] = 0
