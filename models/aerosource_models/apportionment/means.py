@@ -48,6 +48,8 @@ class Period:
         The hours in which a sample was due, against which capture is counted. By default, all.
     beyond
         The number of further hours that were due, but lie outside the record or are still to come.
+    sample_hours
+        How many hours one sample spans, as a filter does. They have one error, which does not average away.
     """
 
     contributions: Matrix
@@ -59,6 +61,7 @@ class Period:
     monitored: bool = True
     due: Mask | None = None
     beyond: int = 0
+    sample_hours: int = 1
 
 
 @dataclass(frozen=True)
@@ -106,7 +109,7 @@ def mass_balance(period: Period, least_capture: float = LEAST_CAPTURE) -> MassBa
     known = ~np.isnan(value)
     known[:, -1] &= has_mass
     with_result = has_mass | known.any(axis=1)
-    balanced = has_mass.sum() >= max(LEAST_CAPTURE * with_result.sum(), 1)
+    balanced = has_enough_mass(period.mass[with_result])
     counted = has_mass if balanced else with_result
     hour_weights = counted.astype(float)
     if not (balanced and period.monitored):
@@ -130,6 +133,11 @@ def mass_balance(period: Period, least_capture: float = LEAST_CAPTURE) -> MassBa
     bounds[:, -1] = mean[-1] + np.array([0, -Z90, Z90]) * np.sqrt(variance[-1])
     rest = 0.0 if abs(rest) <= PRECISION * abs(mass) else float(rest)
     return MassBalance(bounds, mass, rest, captured[:-1], float(captured[-1]), counted)
+
+
+def has_enough_mass(mass: Vector) -> bool:
+    """Return whether enough of some hours or samples have a `mass` for their means to be of those alone."""
+    return bool((~np.isnan(mass)).sum() >= max(LEAST_CAPTURE * len(mass), 1))
 
 
 def not_apportioned(values: Matrix, mass: Vector) -> Vector:
@@ -205,7 +213,9 @@ def lasting_variance(values: Matrix, mixing: Matrix) -> Matrix:
     return np.column_stack([sources**2 @ mixing, rest])
 
 
-def species_mean(hourly: Matrix, filled: Mask, hours: int, weights: Matrix | None = None) -> Matrix:
+def species_mean(
+    hourly: Matrix, filled: Mask, hours: int, weights: Matrix | None = None, sample_hours: int = 1
+) -> Matrix:
     """Return 3 × species: each one's mean over a period, and the ends of its 90% interval.
 
     A measured value may be negative. The interval leaves out the error of calibration, which is not known.
@@ -220,13 +230,15 @@ def species_mean(hourly: Matrix, filled: Mask, hours: int, weights: Matrix | Non
         The length of the whole period. Hours with no value widen the interval.
     weights
         Hours × species, such as from `gap_weights`. By default, all values count alike.
+    sample_hours
+        As in `Period`.
     """
     value, lower, upper = hourly.transpose(1, 0, 2)
     total = ((upper - lower) / (2 * Z90)) ** 2
     expected = value + _above_the_median(value, total, filled)
     share = ~np.isnan(value) * (1.0 if weights is None else weights)
     share = share / np.maximum(share.sum(axis=0), 1e-300)
-    mean, variance = _moments(expected, total, np.zeros_like(total), filled, hours, share)
+    mean, variance = _moments(expected, total, np.zeros_like(total), filled, hours, share, sample_hours)
     return np.where(share.any(axis=0), mean + np.outer([0, -Z90, Z90], np.sqrt(variance)), np.nan)
 
 
@@ -254,7 +266,9 @@ def _means_of_columns(period: Period, weights: Matrix) -> tuple[Vector, Vector]:
     lasting = np.minimum(period.lasting, total)
     lift = _above_the_median(value, total - lasting, inferred)
     lift[:, -1] = -lift[:, :-1].sum(axis=1)
-    return _moments(value + lift, total, lasting, inferred, len(value) + period.beyond, weights)
+    return _moments(
+        value + lift, total, lasting, inferred, len(value) + period.beyond, weights, period.sample_hours
+    )
 
 
 def _above_the_median(value: Matrix, variance: Matrix, inferred: Mask) -> Matrix:
@@ -269,7 +283,13 @@ def _above_the_median(value: Matrix, variance: Matrix, inferred: Mask) -> Matrix
 
 
 def _moments(
-    value: Matrix, total: Matrix, lasting: Matrix, inferred: Mask, hours: int, share: Matrix
+    value: Matrix,
+    total: Matrix,
+    lasting: Matrix,
+    inferred: Mask,
+    hours: int,
+    share: Matrix,
+    sample_hours: int,
 ) -> tuple[Vector, Vector]:
     """Each column's mean and its variance, if each value has this `share` in it.
 
@@ -280,7 +300,7 @@ def _moments(
         (~inferred, MEASURED_AUTOCORRELATION),
         (inferred, INFERRED_AUTOCORRELATION),
     ):
-        correlated_hours = np.minimum(autocorrelation, kind.sum(axis=0))
+        correlated_hours = np.minimum(max(autocorrelation, sample_hours), kind.sum(axis=0))
         variance += np.nansum(share**2 * (total - lasting) * kind, axis=0) * correlated_hours
     count = (share > 0).sum(axis=0)
     absent, spread = hours - count, np.nansum(share * (value - mean) ** 2, axis=0)

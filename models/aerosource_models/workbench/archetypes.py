@@ -21,6 +21,7 @@ from aerosource_models.progress import OnProgress
 from aerosource_models.sources import SourceModel
 from aerosource_models.statistics import interval
 from aerosource_models.uncertainty import Measurements
+from aerosource_models.workbench.mass import averaged_samples
 from aerosource_models.workbench.model import Model, counted
 from aerosource_models.workbench.option_checks import OptionError
 from aerosource_models.workbench.solution import Commission, Solution
@@ -77,9 +78,9 @@ def solve_from_archetypes(table: Table, on_progress: OnProgress) -> Solution:
         Bounds.non_negative(*profiles[0].shape), Bounds(np.zeros(upper.shape), upper), never, never,
     )  # fmt: skip
     part = Commission(
-        _means(found, order, bounds[0]).assign(
-            holds_most_of=table.markers(profiles[0], bounds[0].mean(axis=0))
-        ),
+        _means(
+            found, order, bounds[0, averaged_samples(table)] if found.scaled_to_mass else bounds[0]
+        ).assign(holds_most_of=table.markers(profiles[0], bounds[0].mean(axis=0))),
         table.of_profiles(profiles[1], names),
         table.of_profiles(profiles[2], names),
         table.of_samples(bounds[1], names),
@@ -159,7 +160,7 @@ def _check_closure(table: Table, contributions: Matrix, profiles: Matrix) -> Non
         np.nansum(each * weights, axis=0)[parts] for each in (contributions @ profiles, seen.values)
     )
     excess = own.sum() / measured.sum()
-    if table.mass is not None and (known := table.mass > 0).any():
+    if table.mass is not None and (known := ~np.isnan(table.mass)).any():
         excess = max(excess, contributions[known].sum() / (table.mass[known].sum() * table.mass_unit))
     if excess > CLOSURE[1]:
         raise OptionError(
@@ -171,8 +172,9 @@ def _check_closure(table: Table, contributions: Matrix, profiles: Matrix) -> Non
 
 
 def _beside_mass(table: Table, contributions: Matrix) -> list[str]:
-    if table.mass is None or not (known := table.mass > 0).any():
+    if table.mass is None or not (table.mass > 0).any():
         return []
+    known = ~np.isnan(table.mass)
     own, measured = contributions[known].sum(axis=1).mean(), table.mass[known].mean() * table.mass_unit
     if abs(gap := own / measured - 1) < REMARKED_GAP:
         return []

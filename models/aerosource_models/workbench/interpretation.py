@@ -12,7 +12,7 @@ from aerosource_models.library.naming import name_sources
 from aerosource_models.pmf.solver import scaled_residuals
 from aerosource_models.statistics import correlations
 from aerosource_models.wind import Cbpf, cbpf
-from aerosource_models.workbench.mass import mass_of_sources
+from aerosource_models.workbench.mass import balance_of, mass_of_sources
 from aerosource_models.workbench.option_checks import OptionError
 from aerosource_models.workbench.solution import Solution
 from aerosource_models.workbench.table import Table
@@ -47,9 +47,12 @@ class Interpretation:
         Sources × species, with a last row ``unexplained``. Each column sums to 1.
     mass : pandas.DataFrame or None
         The mass of each source: its ``coefficient`` and ``standard_error``, in mass for a contribution of 1;
-        its ``mean_mass`` and ``share``; ``species_over_mass``, the share of its mass that the fitted species
-        make up; and the ``plain_coefficient`` of ordinary least squares, which tests the solution. With a
-        total variable, ``mean_of_total_variable`` is the source's mean mass by its own profile.
+        its ``mean_mass`` and ``share`` of the sources' sum; ``species_over_mass``, the share of its mass that
+        the fitted species make up; and the ``plain_coefficient`` of ordinary least squares, which tests the
+        solution. With a total variable, ``mean_of_total_variable`` is its mean mass by its own profile.
+    mass_balance : pandas.DataFrame or None
+        The ``mean_mass`` of each source and of ``unexplained``, over the samples that have a mass, and its
+        ``share`` of the measured mass. It is None if over a quarter of the samples lack one.
     mass_r2 : float or None
         The r² of the measured mass with the sum of the sources.
     cycles : pandas.DataFrame or None
@@ -73,6 +76,7 @@ class Interpretation:
     residuals: pd.DataFrame
     explained_variation: pd.DataFrame
     mass: pd.DataFrame | None
+    mass_balance: pd.DataFrame | None
     mass_r2: float | None
     cycles: pd.DataFrame | None
     tracers: pd.DataFrame | None
@@ -115,6 +119,7 @@ def interpret(solution: Solution) -> Interpretation:
             explained_variation(g, f, residuals, seen.uncertainty), [*names, "unexplained"]
         ),
         mass=mass,
+        mass_balance=balance_of(table, mass),
         mass_r2=mass_r2,
         cycles=_cycles(table, series),
         tracers=pd.DataFrame(tracers, pd.Index(names, name="source")) if tracers else None,

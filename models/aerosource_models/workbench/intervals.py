@@ -11,6 +11,7 @@ from aerosource_models.arrays import Matrix, Vector
 from aerosource_models.bayesian.draws import Posterior
 from aerosource_models.pmf.rotation import draw_rotations, ends_around, persistence
 from aerosource_models.pmf.solver import scaled_residuals
+from aerosource_models.workbench.mass import averaged_samples
 from aerosource_models.workbench.solution import Commission, Solution
 from aerosource_models.workbench.table import Table
 
@@ -137,12 +138,13 @@ def _summarised(
         size, sizes = mass["coefficient"].to_numpy(), _coefficients(solution, mass, profiles)
     plain, amounts = np.empty((2, 2, *fit.contributions.shape))
     means = np.empty(sizes.shape)
+    averaged = slice(None) if mass is None else averaged_samples(table)
     for k, value in enumerate(fit.contributions.T):
         drawn = series(k)
         plain[:, :, k] = ends_around(value, drawn * scale[:, [k]])
         amounts[:, :, k] = ends_around(value * size[k], drawn * sizes[:, [k]])
-        means[:, k] = drawn.mean(axis=1) * sizes[:, k]
-    mean = fit.contributions.mean(axis=0) * size
+        means[:, k] = drawn[:, averaged].mean(axis=1) * sizes[:, k]
+    mean = fit.contributions[averaged].mean(axis=0) * size
     (lower, upper), of_profiles = ends_around(mean, means), ends_around(fit.profiles, profiles)
     return Intervals(
         sources=pd.DataFrame({"mean": mean, "lower": lower, "upper": upper}, pd.Index(names, name="source")),

@@ -3,12 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from aerosource_models.arrays import Matrix, Vector
+from aerosource_models.apportionment.means import has_enough_mass
+from aerosource_models.arrays import Mask, Matrix, Vector
 from aerosource_models.chemistry import counted_once
 from aerosource_models.library.mass_closure import source_masses
 from aerosource_models.statistics import correlations
 from aerosource_models.workbench.option_checks import OptionError
 from aerosource_models.workbench.solution import Solution
+from aerosource_models.workbench.table import Table
 
 LEAST_MASS_R2 = 0.5  # chosen
 
@@ -29,7 +31,7 @@ def mass_of_sources(solution: Solution) -> tuple[pd.DataFrame | None, float | No
     counted = counted_once(table.substances, [None] * len(table.parts))
     totals = f[:, table.species.index(options.total)] if options.total in table.species else None
     plain, plain_error = _least_squares(g[known], mass[known])
-    held, mean = profiles @ counted, g.mean(axis=0)
+    held, mean = profiles @ counted, g[averaged_samples(table)].mean(axis=0)
     if archetypes:  # the mass was a column of that fit
         factor, error, notes = np.full(len(names), 1 / unit), np.full(len(names), np.nan), []
     else:
@@ -52,6 +54,22 @@ def mass_of_sources(solution: Solution) -> tuple[pd.DataFrame | None, float | No
     if r2 < LEAST_MASS_R2:
         notes.append(f"the sources follow the mass poorly (r² = {r2:.2f}), so their shares of it mean little")
     return pd.DataFrame(columns | {"plain_coefficient": plain}, pd.Index(names, name="source")), r2, notes
+
+
+def averaged_samples(table: Table) -> Mask:
+    """Return the samples that the sources' mean masses are of: those with a mass, unless they are too few."""
+    if table.mass is None or not has_enough_mass(table.mass):
+        return np.ones(len(table.rows), bool)
+    return ~np.isnan(table.mass)
+
+
+def balance_of(table: Table, masses: pd.DataFrame | None) -> pd.DataFrame | None:
+    """Return `Interpretation.mass_balance`, given the `masses` that `mass_of_sources` found for a `table`."""
+    if masses is None or table.mass is None or not has_enough_mass(table.mass):
+        return None
+    measured, means = float(np.nanmean(table.mass)), masses["mean_mass"]
+    parts = pd.concat([means, pd.Series({"unexplained": measured - means.sum()})]).rename_axis("source")
+    return pd.DataFrame({"mean_mass": parts, "share": parts / measured})
 
 
 def _least_squares(contributions: Matrix, mass: Vector) -> tuple[Vector, Vector]:

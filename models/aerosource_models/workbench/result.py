@@ -51,6 +51,7 @@ TABLES = {
     "species_summary": "interpretation.species",
     "explained_variation": "interpretation.explained_variation",
     "mass_regression": "interpretation.mass",
+    "mass_balance": "interpretation.mass_balance",
     "mass_contributions": "mass_contributions",
     "source_cycles": "interpretation.cycles",
     "tracer_correlations": "interpretation.tracers",

@@ -6,7 +6,7 @@ import numpy as np
 
 from aerosource.analysis import report_sections
 from aerosource.analysis.bayesian import Bayesian
-from aerosource.analysis.report_tables import text_table
+from aerosource.analysis.report_tables import means_table, text_table
 from aerosource.analysis.run import Analysis
 from aerosource.outputs.document import Chapter, Section, TextTable
 from aerosource_models.bayesian.measures import gini
@@ -96,7 +96,7 @@ def _solution(result: Result, colours: Colours) -> Iterator[Section]:
         yield Section(
             "Sources" if result.archetypes else "Means",
             means_caption(result),
-            table=text_table(result.intervals.sources, colours),
+            table=means_table(result.intervals.sources, result.interpretation.mass_balance, colours),
             notes=result.archetypes.notes if result.archetypes else [],
         )
     if TimeAxis.of(result.solution.table.samples).cut:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from aerosource.analysis.report_tables import text_table
+from aerosource.analysis.report_tables import means_table, text_table
 from aerosource.outputs.document import Section
 from aerosource_models.figures.charts import Colours
 from aerosource_models.workbench import Result
@@ -20,7 +20,7 @@ def interpretation(result: Result, colours: Colours) -> Iterator[Section]:
             f"Each source's mass, by the rule that 'adopt' uses too; r² = {found.mass_r2:.2f}. "
             "The plain coefficient, by least squares with no constant, tests the solution: a negative one "
             "suggests too many sources, and one that the species outweigh suggests too few.",
-            table=text_table(found.mass, colours),
+            table=means_table(found.mass, found.mass_balance, colours),
         )
     yield Section(
         "Explained variation",

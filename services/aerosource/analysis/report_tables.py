@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from aerosource.outputs.document import TextTable
+from aerosource_models.apportionment.means import rounded_shares
+from aerosource_models.figures.colours import KNOWN
 
 HEADINGS = {
     "signal_to_noise": "S/N",
@@ -20,6 +23,7 @@ HEADINGS = {
     "dq": "dQ",
     "fpeak": "FPEAK",
 }
+SHARE_OF_SUM = "Share of their sum"
 PERCENTAGES = (
     "beyond_3",
     "gain",
@@ -50,6 +54,24 @@ def text_table(
         for row in cells
     ]
     return TextTable(header, rows, [colours[row[0]] for row in rows] if colours else ())
+
+
+def means_table(
+    table: pd.DataFrame, balance: pd.DataFrame | None, colours: Mapping[str, str] | None = None
+) -> TextTable:
+    """Format a table of the sources' means. With a mass `balance`, it adds up to the measured mass."""
+    text = text_table(table if balance is None else table.assign(share=balance["share"]), colours)
+    if balance is None:
+        return replace(text, header=[SHARE_OF_SUM if each == "Share" else each for each in text.header])
+    parts, header = balance["mean_mass"].to_numpy(), list(text.header)
+    mean_at, share_at = header.index("Mean" if "Mean" in header else "Mean mass"), header.index("Share")
+    rows = [list(row) for row in text.rows]
+    for name, value in (("unexplained", parts[-1]), ("measured mass", parts.sum())):
+        rows.append([name, *[""] * (len(header) - 1)])
+        rows[-1][mean_at] = _text(value, percent=False)
+    for row, percent in zip(rows, [*rounded_shares(parts, parts.sum()), 100], strict=True):
+        row[share_at] = f"{percent:.1f}%"
+    return TextTable(header, rows, [*text.colours, KNOWN["unexplained"], ""] if colours else ())
 
 
 def _text(cell: Any, percent: bool) -> str:

@@ -45,6 +45,12 @@ def test_noise_averages_away_and_the_error_of_the_profiles_does_not():
     assert relative_error(720, 0, 0.1) == pytest.approx(0.1)
 
 
+def test_the_hours_of_one_filter_keep_its_error():
+    hourly = np.tile(interval(np.array([10.0, 1.0]), np.array([4.0, 1.0])), (24, 1, 1))
+    day = Period(hourly, np.full(24, 11.0), np.zeros((24, 2), bool), np.zeros(2, bool), [], sample_hours=24)
+    assert mass_balance(day).bounds[:, 0] == pytest.approx(hourly[0, :, 0])
+
+
 def test_a_mean_needs_three_quarters_of_its_hours():
     assert relative_error(18, 0.2, 0, missing=6) > 0
     assert np.isnan(relative_error(17, 0.2, 0, missing=7))

@@ -48,6 +48,12 @@ def test_every_table_gives_a_source_the_same_mass(result):
     assert (result.contributions.mean() * result.profiles["PM2.5"]).tolist() == pytest.approx(mean)
 
 
+def test_the_shares_are_of_the_measured_mass(result):
+    balance, measured = result.interpretation.mass_balance, filters().concentrations["PM2.5"].mean()
+    assert balance["mean_mass"].sum() == pytest.approx(measured)
+    assert balance["share"].tolist()[:-1] == pytest.approx((result.contributions.mean() / measured).tolist())
+
+
 def test_a_species_in_another_unit_is_refused_unless_its_heading_says_so(result):
     dataset = filters()
     for table in (dataset.concentrations, dataset.uncertainties):

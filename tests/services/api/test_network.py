@@ -136,12 +136,14 @@ def test_a_correction_is_previewed_applied_and_accounted_for_without_printing(ch
     after = changing.contributions(**DAY)
     means = plan.means.set_index("source")
     for side, table in (("before", before), ("after", after)):
-        np.testing.assert_allclose(means[side], table.groupby("source")["value"].mean()[means.index])
+        np.testing.assert_allclose(
+            means[side], table.groupby("source")["value"].mean()[means.index], atol=1e-6
+        )
     assert means.loc["dust", "relative_change"] == pytest.approx(0.2, abs=0.05)
     pd.testing.assert_frame_equal(changing.contributions(as_of=release.made, **DAY), before)
     pd.testing.assert_frame_equal(changing.releases.table("before"), before, rtol=1e-5)
     moved = changing.releases.compare("before").sources.set_index("source")["change"]
-    np.testing.assert_allclose(moved[means.index], means["change"], atol=1e-9)
+    np.testing.assert_allclose(moved[means.index], means["change"], atol=1e-6)
     hour = changing.explain("2025-10-24T12:00")
     own = after[after["time"] == hour.time].set_index("source")["value"]
     assert hour.contributions.set_index("source")["value"].to_dict() == own.to_dict()

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from aerosource.analysis.report import means_caption
-from aerosource.analysis.report_tables import text_table
+from aerosource.analysis.report_tables import means_table, text_table
 from aerosource.analysis.result_files import REPORT
 from aerosource.analysis.run import Analysis
 from aerosource.cli.terminal import say, show, warn
@@ -24,7 +24,7 @@ def print_analysis(analysis: Analysis, out: Path) -> None:
         show(text_table(result.interpretation.sources))
     if result.intervals:
         say(means_caption(result), "bold")
-        show(text_table(result.intervals.sources))
+        show(means_table(result.intervals.sources, result.interpretation.mass_balance))
     say(f"Q robust {fit.q_robust:,.1f}, Q true {fit.q_true:,.1f}, Q expected {fit.q_expected:,}")
     if analysis.bayesian:
         posterior = analysis.bayesian.posterior

@@ -10,7 +10,7 @@ import numpy as np
 from aerosource.config import StationSettings
 from aerosource.outputs.document import Section, TextTable
 from aerosource.outputs.report.means import NONE, UNIT, Balance, amount, footnotes, mass_bars, share
-from aerosource.outputs.tables.means import Averager, Mean
+from aerosource.outputs.tables.means import Averager, Choice, Mean
 from aerosource_models.apportionment.means import LEAST_CAPTURE
 from aerosource_models.monitoring.daily_limit import Verdict, judge_day, least_exceedance
 
@@ -113,7 +113,7 @@ def limit_sections(averager: Averager, days: LimitDays | None) -> list[Section]:
 
 
 def _together(averager: Averager, days: Sequence[Mean]) -> Mean:
-    return averager.over(np.concatenate([day.numbers for day in days]))
+    return averager.over(averager.published.hours[np.concatenate([day.rows for day in days])])
 
 
 def _beside_other_days(averager: Averager, over: Mean, other: Mean | None) -> TextTable:

@@ -208,7 +208,7 @@ class Averager:
         period = Period(
             grid.spread(hourly), grid.spread(published.named_mass[grid.rows]), grid.spread(inferred),
             published.event_only, grid.cycles, grid.spread(self._lasting[grid.rows]),
-            bool(published.measured_mass), grid.due, grid.beyond,
+            bool(published.measured_mass), grid.due, grid.beyond, published.sample_hours,
         )  # fmt: skip
         balance = mass_balance(period, least_capture)
         counted = balance.counted[grid.exists]
@@ -228,7 +228,13 @@ class Averager:
         everywhere, capture = grid.spread(known), grid.capture(known)
         wanted, weights = grid.due | everywhere.any(axis=1), np.zeros(everywhere.shape)
         weights[wanted] = gap_weights(everywhere[wanted], [each[wanted] for each in grid.cycles])
-        bounds = species_mean(published.filled[grid.rows], filled, len(hours.numbers), weights[grid.exists])
+        bounds = species_mean(
+            published.filled[grid.rows],
+            filled,
+            len(hours.numbers),
+            weights[grid.exists],
+            published.sample_hours,
+        )
         bounds[:, capture < LEAST_CAPTURE] = np.nan
         return self._mean(hours, grid, bounds, capture, filled, known.any(axis=0), np.ones(known.shape[1]))
 

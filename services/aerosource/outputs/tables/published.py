@@ -13,7 +13,7 @@ from aerosource.station.readings.day_index import DayIndex
 from aerosource.station.readings.hours import Column
 from aerosource.station.state.records import PMF, Decision, Origin, Revision, source_names
 from aerosource.store.snapshot import Snapshot
-from aerosource.times import ALL_TIME
+from aerosource.times import ALL_TIME, midnight_before
 from aerosource_models.apportionment.apportion import Basis
 from aerosource_models.arrays import Indices, Mask, Matrix, Vector
 
@@ -31,7 +31,7 @@ class Published:
     The species that no library holds come last.
 
     `contributions` and `filled` are hours × (value, lower, upper) × sources or species. `due` says of any
-    hours, also beyond the record, in which of them a sample was due.
+    hours, also beyond the record, in which of them a sample was due, and `sample_hours` how many one spans.
     """
 
     revisions: list[Revision]
@@ -45,6 +45,7 @@ class Published:
     filled: Matrix
     origins: Indices
     due: Callable[[Indices], Mask] = _every_hour
+    sample_hours: int = 1
 
     @classmethod
     def read(
@@ -52,7 +53,10 @@ class Published:
     ) -> Self:
         revisions = snapshot.revisions(first_issues, model, within)
         published = cls.of(revisions, snapshot.decisions(), snapshot.libraries())
-        return replace(published, due=DayIndex(snapshot.summary().days).due)
+        index, longest = DayIndex(snapshot.summary().days), 1
+        if revisions and index.is_scheduled(midnight_before(revisions[-1].hour)):
+            longest = max(each.stop - each.start for each in index.schedule().samples)
+        return replace(published, due=index.due, sample_hours=longest)
 
     @classmethod
     def of(cls, revisions: list[Revision], decisions: list[Decision], stored: Mapping[str, Library]) -> Self:
