@@ -1,13 +1,20 @@
 import gzip
 import hashlib
 import shutil
+from contextlib import closing
 
+import numpy as np
 import pandas as pd
 import pytest
 
+from aerosource.api.periods import span_of
 from aerosource.outputs.audit.source_identity import names_in
 from aerosource.outputs.tables import exports
+from aerosource.outputs.tables.means import Averager
+from aerosource.outputs.tables.published import Published
+from aerosource.simulator.air import TIMEZONE
 from aerosource.station.library import Library
+from aerosource.store.store import Store
 from support.analyst import copy_of, run_on
 from support.audits import enter, now, set_cells
 from support.commands import command
@@ -92,8 +99,15 @@ def test_the_comparison_follows_renames_and_agrees_with_the_two_exports(correcte
     written(corrected, "releases compare", "autumn")
     found = pd.read_csv(corrected.folder / "written.out", index_col="source")
     assert found.loc[["soil", "dust"], "released_as"].tolist() == ["dust", "traffic"]
-    for column, expected in (("mean_then", then.mean()), ("mean_now", today.mean())):
-        assert found[column].to_dict() == pytest.approx(expected.to_dict(), rel=1e-4)
+    mass = corrected.export("readings", start=PERIOD[1], end=PERIOD[3]).query("species == 'PM2.5'").value
+    for column, hourly in (("mean_then", then), ("mean_now", today)):
+        assert found[column].sum() == pytest.approx(mass.mean(), rel=1e-4)
+        assert found[column][hourly.columns].tolist() == pytest.approx(hourly.mean().tolist(), abs=0.05)
+    with closing(Store(str(corrected.folder / "network.db"))) as store, store.snapshot("town") as snapshot:
+        hours = span_of(PERIOD[1], PERIOD[3], TIMEZONE).hours
+        reported = Averager(Published.read(snapshot), TIMEZONE).by_name(np.array(hours))
+    assert found.mean_now[list(reported)].to_dict() == pytest.approx(reported, rel=1e-4)
+    found = found.loc[today.columns]
     assert found[["changed", "added", "lost"]].drop_duplicates().to_numpy().tolist() == [[HOURS - 7, 2, 5]]
 
     written(corrected, "releases compare", "autumn", "--hourly")
