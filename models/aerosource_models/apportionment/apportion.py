@@ -24,6 +24,7 @@ INFERRED_WITHIN = 1.0
 REWEIGHTINGS = 6  # iterations of the robust fit; chosen
 # Standard deviations above a source's mean, up to which all its profile is trusted; chosen.
 LEARNT_RANGE = 3.0
+EVENT_CHANGE = 0.5  # share by which an event typically differs from the hours next to it; chosen
 WITHIN_SAMPLE = 0.35  # share by which a source typically varies among the hours of one long sample; chosen
 SAMPLE_MASS_FLOOR = 0.5  # µg/m³; the noise of a day's mass, which is less than an hour's; chosen
 MASS_AGREES = 2.0  # standard deviations from the species' sum, beyond which a mass loses its pull; chosen
@@ -120,8 +121,8 @@ class Apportioner:
         mass
             The measured mass in µg/m³: NaN if this hour lacks it, and None if the station measures none.
         surroundings
-            Gives the hours around this one. It is called only for an hour with gaps, or whose sources
-            exceed its mass. The mass, if there is one, must be the first of their conditions.
+            Gives the hours around this one. It is called only for an hour with gaps. The mass, if there
+            is one, must be the first of their conditions.
         sampled
             2 × sources, in µg/m³: the posterior mean and standard deviation, if a Bayesian fit included
             this hour. They replace the fit's own, unless one is NaN or an event-only source is present.
@@ -170,9 +171,12 @@ class Apportioner:
         of_sources = np.diag(covariance) + g**2 @ self._mixing + within_sample
         contributions = interval(g, of_sources)
         if mass is not None and g.sum() > mass:
-            measured = g[np.array(evidence.basis) == Basis.MEASURED]
-            limit = mass_limit(mass, x * model.counted, measured, surroundings)
-            contributions *= shares_within(limit, g, of_sources + self._beyond(g) ** 2)
+            measured = np.array(evidence.basis) == Basis.MEASURED
+            limit = mass_limit(mass, x * model.counted, g[measured])
+            doubt = of_sources + self._beyond(g) ** 2
+            if limit < np.inf:  # only a measurement may say that there is more than the monitor found
+                contributions[:, ~measured] *= shares_within(mass, g[~measured], doubt[~measured])
+            contributions *= shares_within(limit, contributions[0], doubt)
             # The monitor may yet be wrong, so the interval still holds what the chemistry gave.
             g, contributions[2] = contributions[0].copy(), np.maximum(contributions[2], g)
         contributions[2] += evidence.hinted
@@ -237,8 +241,10 @@ class Apportioner:
     def _evidence(self, x: Vector, mass: float | None, surroundings: Surroundings) -> _Evidence:
         model, seen = self._model, ~np.isnan(x)
         basis, free, hinted = [Basis.MEASURED] * len(model.mean), ~model.event_only, np.zeros(len(model.mean))
+        nearby = np.zeros(len(model.mean))
         for k in np.flatnonzero(model.event_only).tolist():
             event = event_evidence(model, k, x, mass, surroundings)
+            nearby[k] = event.nearby
             # An event that is left open is fitted, though not published, or other sources would take it up.
             is_open, hinted[k] = event.presence == Presence.OPEN, event.hinted
             free[k] = event.presence == Presence.PRESENT or (is_open and event.hinted > 0)
@@ -248,16 +254,19 @@ class Apportioner:
         clear = seen & ~model.dominated_by(events)
         measured = model.measured_by(clear) if not clear.all() else ~model.event_only
 
-        # A source that is not measured is held near its normal range. The others are as good as free.
+        # A source that is not measured is held near its normal range, and an event near its size in the
+        # hours around. The others are as good as free.
         lacking = ~measured & ~model.event_only
         held = lacking & (self._filler.method != "pmfr")
-        width = model.spread * np.where(held, PRIOR_WIDTH, 1e3)
+        width = np.where(nearby > 0, EVENT_CHANGE * nearby, model.spread * np.where(held, PRIOR_WIDTH, 1e3))
         stand_ins = self._filler.stand_ins(
             np.where(clear, x, np.nan), lacking, surroundings, bool(events.any())
         )
         used, regular = ~np.isnan(stand_ins.value), self._profiles.T * ~model.event_only
         design = np.vstack([np.diag(1 / width), regular[used] / stand_ins.uncertainty[used, None]])
-        target = np.append(model.mean * held / width, (stand_ins.value / stand_ins.uncertainty)[used])
+        target = np.append(
+            (model.mean * held + nearby) / width, (stand_ins.value / stand_ins.uncertainty)[used]
+        )
         for k in np.flatnonzero(lacking).tolist():
             lost = model.tracers[k] & ~clear
             known = (

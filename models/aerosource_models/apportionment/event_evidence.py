@@ -42,11 +42,14 @@ class EventEvidence:
         Whether its tracers decided that.
     hinted
         How large, in µg/m³, an event may be that is hinted at but not shown. It raises only upper ends.
+    nearby
+        Its size, in µg/m³, in the neighbouring hours that have its tracers, if only those show it.
     """
 
     presence: Presence
     measured: bool = False
     hinted: float = 0.0
+    nearby: float = 0.0
 
 
 def event_evidence(
@@ -87,18 +90,21 @@ def event_evidence(
     contradicted = bool((expected > UNLIKE * rise).any())
 
     hint = min(size * float(np.sqrt(UNLIKE)), most_of(mass) if mass and mass > 0 else np.inf)
-    if _in_neighbours(model, tracers, surroundings):
-        shown = signs[stand_in] and not contradicted
-        return EventEvidence(Presence.PRESENT) if shown else EventEvidence(Presence.OPEN, hinted=hint)
+    gained = _mass_gained(mass, len(x), surroundings)
+    mass_is_up, several = UNLIKE * gained >= size, len(substances) > 1 and not contradicted
+    # Mass that rose by far more than the event could bring is no proof of it.
+    weighed = mass_is_up and gained <= UNLIKE * size
+    if nearby := _size_in_neighbours(model, k, surroundings):
+        if contradicted or not signs[stand_in]:
+            return EventEvidence(Presence.OPEN, hinted=hint)
+        # A stand-in has other sources too, so alone it cannot make the event much larger than it was seen.
+        grown = several and (weighed or mass is None or np.isnan(mass))
+        return EventEvidence(Presence.PRESENT, nearby=0.0 if grown else nearby)
     if not signs[stand_in]:
         return EventEvidence(Presence.ABSENT)
-    gained = _mass_gained(mass, len(x), surroundings)
-    mass_is_up = UNLIKE * gained >= size
     if outrun[stand_in] < STAND_IN_RISE or (contradicted and not mass_is_up):
         return EventEvidence(Presence.ABSENT, hinted=hint if mass_is_up else 0.0)
-    several = len(substances) > 1 and not contradicted
-    # Mass that rose by far more than the event could bring is no proof of it.
-    if several and mass_is_up and gained <= UNLIKE * size:
+    if several and weighed:
         return EventEvidence(Presence.PRESENT)
     return EventEvidence(Presence.OPEN if several or mass_is_up else Presence.ABSENT, hinted=hint)
 
@@ -110,15 +116,18 @@ def _background(model: SourceModel, stand_in: int, rise: Vector, unaffected: Mas
     return max([1.0, *(float(np.median(rise[group])) for group in groups if group.any())])
 
 
-def _in_neighbours(model: SourceModel, tracers: Mask, surroundings: Surroundings) -> bool:
-    """Whether the tracers showed the event in the last or the next hour that has them, if that is near."""
+def _size_in_neighbours(model: SourceModel, k: int, surroundings: Surroundings) -> float:
+    """The µg/m³ that the tracers showed in the last or the next hour that has them, if that is near; or 0."""
     around, row = surroundings()
+    tracers, sizes = model.tracers[k], [0.0]
     species = around[:, : len(tracers)]
     for side in (species[max(row - NEARBY, 0) : row][::-1], species[row + 1 : row + NEARBY + 1]):
         nearest = side[(~np.isnan(side[:, tracers])).sum(axis=1) >= min(tracers.sum(), 2)][:1]
         if model.levels.risen_together(nearest, tracers).any():
-            return True
-    return False
+            seen = tracers & ~np.isnan(nearest[0])
+            excess = np.maximum(nearest[0] - model.levels.usual, 0)
+            sizes.append(float(excess[seen].sum() / model.profiles.values[k, seen].sum()))
+    return max(sizes)
 
 
 def _mass_gained(mass: float | None, species: int, surroundings: Surroundings) -> float:

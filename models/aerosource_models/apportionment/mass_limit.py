@@ -15,7 +15,6 @@ MASS_ERROR, MASS_FLOOR = 0.05, 1.0  # of an hourly mass monitor: a share of its 
 # a monitor loses, and for its noise in clean air; chosen.
 MOST_OF_MASS, MASS_ALLOWANCE = 1.3, 3.0
 RECENT = 24  # h that give the level of the mass before an hour; chosen
-STUCK_AFTER = 2  # repeats of one value, after which a monitor limits nothing; chosen
 
 
 def most_of(mass: float) -> float:
@@ -37,10 +36,10 @@ def masses_before(surroundings: Surroundings, species: int) -> Vector:
     return around[max(row - RECENT, 0) : row, species]
 
 
-def mass_limit(mass: float, species: Vector, sources: Vector, surroundings: Surroundings) -> float:
+def mass_limit(mass: float, species: Vector, sources: Vector) -> float:
     """Return the most that an hour's sources may add up to, in µg/m³: infinity if the mass is in doubt.
 
-    The mass is in doubt if it is missing, not positive or stuck, or if the chemistry exceeds the limit even
+    The mass is in doubt if it is missing or not positive, or if the chemistry exceeds the limit even
     without its largest part: one species or source can be wrong, but hardly all of them.
 
     Parameters
@@ -51,15 +50,10 @@ def mass_limit(mass: float, species: Vector, sources: Vector, surroundings: Surr
         What each species adds to the mass. NaN is missing.
     sources
         The contributions of the sources that are measured.
-    surroundings
-        Gives the hours around this one.
     """
     limit = most_of(mass)
     shown = max(np.sort(np.nan_to_num(parts))[:-1].sum() for parts in (species, sources))
-    if not mass > 0 or shown > limit:
-        return np.inf
-    repeats = masses_before(surroundings, len(species))[-STUCK_AFTER:] == mass
-    return np.inf if repeats.sum() == STUCK_AFTER else limit
+    return limit if mass > 0 and shown <= limit else np.inf
 
 
 def shares_within(limit: float, contributions: Vector, variance: Vector) -> Vector:

@@ -27,7 +27,8 @@ PRIMARY = "traffic", "dust", "industry"
 MOST_SECONDARY = 0.3  # share of sulfate, nitrate and ammonium in one of those; chosen
 CRUSTAL_RATIOS = ("Si", "Al"), ("Si", "Fe"), ("Ti", "Fe")
 CRUST_FACTOR = 3.0  # by which a soil's ratio may differ from the crust's; chosen
-MG_TO_NA, SEA_FACTOR = 0.119, 2.0  # by mass in sea water (Millero et al., 2008); the factor is chosen
+MG_TO_NA = 0.119  # by mass in sea water (Millero et al., 2008)
+SEA_FACTORS = 2.0, 1.5  # by which sea salt may have less or more Mg; chosen to hold 21 of 22 French profiles
 # Ammonium over the anions, in moles of charge: 1 in a neutral salt, and 0.5 in bisulfate. Margins are chosen.
 ION_BALANCE = {"sulfate": (0.45, 1.3), "nitrate": (0.7, 1.3), "chloride": (0.7, 1.3)}
 
@@ -81,19 +82,21 @@ def chemical_checks(category: str, profile: Vector, species: Sequence[str]) -> l
     held, ions = _by_formula(profile, species), _by_formula(profile, species, "ion")
     checks = []
 
-    def ratio(among: Mapping[str, float], top: str, bottom: str, expected: float, factor: float) -> None:
+    def ratio(among: Mapping[str, float], top: str, bottom: str, lowest: float, highest: float) -> None:
         if top in among and among.get(bottom, 0) > 0:
             value = among[top] / among[bottom]
-            checks.append(ChemicalCheck(f"{top}/{bottom} ratio", value, expected / factor, expected * factor))
+            checks.append(ChemicalCheck(f"{top}/{bottom} ratio", value, lowest, highest))
 
     secondary = secondary_ion_share(profile, species)
     if category in PRIMARY and not np.isnan(secondary):
         checks.append(ChemicalCheck("share of sulfate, nitrate and ammonium", secondary, 0, MOST_SECONDARY))
     if category == "dust":
         for top, bottom in CRUSTAL_RATIOS:
-            ratio(held, top, bottom, CRUST[top] / CRUST[bottom], CRUST_FACTOR)
+            crust = CRUST[top] / CRUST[bottom]
+            ratio(held, top, bottom, crust / CRUST_FACTOR, crust * CRUST_FACTOR)
     if category == "sea_salt":
-        ratio(ions if {"Mg", "Na"} <= ions.keys() else held, "Mg", "Na", MG_TO_NA, SEA_FACTOR)
+        among = ions if {"Mg", "Na"} <= ions.keys() else held
+        ratio(among, "Mg", "Na", MG_TO_NA / SEA_FACTORS[0], MG_TO_NA * SEA_FACTORS[1])
     anions = sum(ions.get(ion, 0) / grams for ion, grams in ANION_GRAMS.items())
     if category in ION_BALANCE and {"NH4", "NO3", "SO4"} <= ions.keys() and anions > 0:
         balance = ions["NH4"] / AMMONIUM_GRAMS / anions

@@ -66,12 +66,14 @@ def day_particulars(peak: Detail) -> str:
     hours = "" if day.measured == day.length else f" in {day.measured} of its {day.length} hours"
     parts = [f"mean {mean:.1f} µg/m³{hours}, {VERDICTS[day.verdict].format(limit=peak.limit)}"]
     known = {name: value for name, value in day.sources if value is not None}
-    main = [f"{name} {value:.1f}" for name, value in known.items() if value > 0][:MAIN_SOURCES]
-    parts.append(f"mainly {listed(main)}" if main else "its sources are unknown")
-    if main and (unknown := [name for name, value in day.sources if value is None and name != UNEXPLAINED]):
-        parts.append(f"no mean for {listed(unknown)}")
-    if main and (rest := round(mean - sum(known.values()), 1)) > 0:
+    largest = [(name, value) for name, value in known.items() if value > 0][:MAIN_SOURCES]
+    if not largest:
+        return f"{parts[0]}; its sources are unknown"
+    parts.append(f"largest sources: {listed([f'{name} {value:.1f}' for name, value in largest])}")
+    if (rest := mean - sum(known.values())) > largest[-1][1]:
         parts.append(f"{rest:.1f} not apportioned")
+    if unknown := [name for name, value in day.sources if value is None and name != UNEXPLAINED]:
+        parts.append(f"too few hours of {listed(unknown)}")
     return "; ".join(parts)
 
 

@@ -134,7 +134,31 @@ def test_a_real_extreme_passes_whatever_the_monitor_reads(reading):
     assert apportion(x, mass).contributions[0, DUST] == pytest.approx(503, rel=0.1)
 
 
-def test_a_stuck_monitor_limits_nothing():
+def test_a_mass_that_repeats_by_chance_still_limits_the_sources():
     x, mass = air(SMELTER, 100)
     mass[NOW - 2 :] = 17
-    assert apportion(x, mass).contributions[0, SMELTER] == pytest.approx(101, rel=0.1)
+    assert apportion(x, mass).contributions[0].sum() < 1.5 * 17
+
+
+def test_a_stand_in_that_other_sources_raise_does_not_enlarge_a_faint_event():
+    x, mass = air(added=0.5, hours=2)
+    x[NOW, POTASSIUM], x[NOW, XACT] = 0.8, np.nan
+    hour = apportion(x, mass)
+    assert hour.contributions[0, FIREWORKS] < 1
+    assert hour.species[0, BARIUM] < 2 * x[NOW - 1, BARIUM]
+
+
+def test_an_event_that_grows_after_its_tracers_drop_out_is_followed():
+    x, mass = air(added=1, hours=2)
+    x[NOW], mass[NOW] = x[NOW] + 40 * F[FIREWORKS], mass[NOW] + 40
+    x[NOW, XACT] = np.nan
+    assert apportion(x, mass).contributions[0, FIREWORKS] == pytest.approx(41, rel=0.2)
+
+
+def test_inferred_sources_never_exceed_the_measured_mass():
+    x, mass = air()
+    x[NOW, [0, 2, 3, 4]], mass[NOW] = np.nan, 8
+    hour = apportion(x, mass)
+    inferred = np.array(hour.basis) == Basis.INFERRED
+    assert inferred[[SULFATE, NITRATE]].all()
+    assert 6 < hour.contributions[0, inferred].sum() <= 8.001

@@ -16,6 +16,7 @@ from aerosource.station.state.records import Decision, Outcome, source_names
 from aerosource.station.suspect_values import UNKNOWN
 from aerosource_models.apportionment.apportion import Basis
 from aerosource_models.arrays import Mask, Vector
+from aerosource_models.chemistry import identify
 from aerosource_models.monitoring.baseline import ALERT, LINGERING, NOTICE, SourceBaseline
 from aerosource_models.monitoring.event_types import FIREWORKS, Signature
 from aerosource_models.statistics import interval, variance_of
@@ -26,6 +27,7 @@ EVIDENCE_SHARE = 0.4  # of a species' excess, which the source must bring
 MAIN_PART = 1 / 3  # share of a mass, from which something counts as a main part of it
 BEYOND_LOCAL = 10.0  # times the baseline; local soil and wood stoves have the same chemistry
 PLUME_RISE, SEVERE_RISE = 10.0, 30.0  # times a species' baseline
+FEW_SPECIES = 4  # so many species of one analyser may be a plume, however few it reports
 SEVERE_MASS = 0.05  # share of the baseline mass
 
 
@@ -115,6 +117,8 @@ class SourceHour:
             unusual = _strength(value[k], lower[k], own)
             if k == holder:  # its species leave no doubt, however wide the interval is
                 unusual = max(_strength(value[k], value[k], own) or Strength.NOTICE, Strength.NOTICE)
+            if unusual == Strength.ALERT and value[k] - self._surplus <= own[Strength.NOTICE]:
+                unusual = Strength.NOTICE  # the measured mass has no room for it
             if subject == UNEXPLAINED and not value[k] > MAIN_PART * outcome.mass:
                 unusual = None  # the errors of large sources add up to that much
             limit = self.limits.get(subject, np.inf)
@@ -129,6 +133,12 @@ class SourceHour:
             self._add_plume(hour_signals, plume)
         if fireworks and not (FIREWORKS in ids and value[ids.index(FIREWORKS)] > 0):
             self._add_fireworks(hour_signals, fireworks)
+
+    @property
+    def _surplus(self) -> float:
+        """The µg/m³ by which the sources exceed the measured mass; 0 if they do not, or there is none."""
+        surplus = np.nansum(self.outcome.contributions[0, :-1]) - self.outcome.mass
+        return float(surplus) if self.library.mass and surplus > 0 else 0.0
 
     def _lower_bounds(self) -> Vector:
         """The intervals' lower ends, without the error of a source's scale, which its baseline shares."""
@@ -200,12 +210,27 @@ class SourceHour:
         held = np.nan_to_num(self.outcome.contributions[0, :-1]) * parts
         return high, int(held.argmax()) if held.max() >= MAIN_PART * air.values[row, top] else None
 
+    def _is_of_metals(self, plume: Mask) -> bool:
+        """Whether two substances of a plume are elements, and are not most of what their analyser reports.
+
+        Ions and carbon matter by their mass, for which their sources alert. And it is a glitch, not one
+        plume, that raises most of an analyser's species at once.
+        """
+        air = self.air
+        elements = plume & np.array([identify(each.name).kind == "element" for each in air.species])
+        if len(air.evidence(self.row, elements)) < 2:
+            return False
+        analyser = air.species[int(elements.argmax())].instrument
+        own = np.array([each.instrument == analyser for each in air.species])
+        return bool((plume & own).sum() <= max(own.sum() / 2, FEW_SPECIES))
+
     def _add_plume(self, hour_signals: HourSignals, species: Mask) -> None:
         """A plume that no source holds is named after its species with the most excess mass."""
         air, row = self.air, self.row
         excess = np.where(species, air.values[row] - air.levels.usual, 0)
         j = int(excess.argmax())
         severe = air.rise[row, j] >= SEVERE_RISE and excess.sum() >= SEVERE_MASS * self.baseline.mass
+        severe &= self._is_of_metals(species) and not excess.sum() > self.outcome.mass
         severe &= not any(self.outcome.basis[:-1])  # else it may belong to a source that is not measured
         amount, usual = _amount([air.values[row, j], np.nan, np.nan]), rounded(air.levels.usual[j])
         hour_signals.signals[Topic("species", air.species[j].name)] = Signal(

@@ -15,6 +15,8 @@ from aerosource_models.monitoring.event_types import FIREWORKS, Signature, recog
 from aerosource_models.wind import wind_vectors
 
 RAISED = 2.0  # times its baseline, from which a species counts as elevated
+QUANTIFIED = 3.0  # times its detection limit, from which a value is more than a detection; chosen
+TRACE = 0.01  # µg/m³; a species that is seldom quantified shows nothing below it; chosen
 MOST_EVIDENCE = 4  # species that are named
 
 
@@ -29,7 +31,9 @@ class MeasuredAir:
         )
         self.levels = Levels(tuple(column.name for column in self.species), usual, unusual, limit)
         self.values = np.where(np.isnan(usual), np.nan, hours.of(self.species).values)
-        self.rise = np.nan_to_num(self.levels.rise(self.values))
+        # The baseline of a species that is seldom detected is zero, so any noise is many times that.
+        least = np.where(unusual < QUANTIFIED * limit, np.maximum(QUANTIFIED * limit, TRACE), 0)
+        self.rise = np.where(self.values >= least, self.levels.rise(self.values), 0)
         self.hour_of_day = hour_of_day(settings, hours)
         speed, direction = hours.of(condition_columns(settings)[-2:]).values.T
         self.wind = wind_vectors(direction, speed)

@@ -31,9 +31,7 @@ from aerosource_models.monitoring.daily_limit import Verdict
 from aerosource_models.parallel import single_threaded_blas
 
 LIVE = 6 * SECONDS_PER_HOUR  # for this long after its end, an hour can raise an alert
-DAY_LIVE = (
-    SECONDS_PER_DAY  # likewise for a day over the daily limit, whose readings may come the next morning
-)
+DAY_LIVE = SECONDS_PER_DAY  # likewise for a day over its limit, whose readings may come the next morning
 APPROXIMATE = "-rough"  # a suffix to the inputs of a day whose baseline was approximate
 RECENT = 2 * HOURS_PER_DAY  # h that are tracked before older ones
 

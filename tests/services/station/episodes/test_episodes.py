@@ -294,6 +294,32 @@ def times(column, factor):
     )
 
 
+def test_traces_and_glitches_page_nobody_but_a_plume_of_metals_does(running, finished):
+    """Each has an hour of the last two days, and none shows in the mass."""
+    ions, trace, metals = (hour(11 * 24 + each) for each in (8, 20, 32))
+
+    def in_marga(table):
+        ended = (ions + pd.Timedelta(hours=1)).tz_convert("Europe/Zurich")
+        table.loc[table.time == f"{ended:%Y-%m-%d %H:%M}", ["Mg2+", "Na+"]] = "1.6", "1.1"
+        return table
+
+    def in_xact(table, late):
+        start = pd.to_datetime(table.TIME).dt.tz_localize("Etc/GMT-1")
+        table.loc[start == trace, ["V 23 (ng/m3)", "Bi 83 (ng/m3)", "Cd 48 (ng/m3)"]] = "1500", "8", "9"
+        table.loc[start == metals, ["V 23 (ng/m3)", "Ni 28 (ng/m3)"]] = "1500", "500"
+        return table
+
+    running.edit("marga.csv", in_marga)
+    edit_xact(running, in_xact)
+    running.run()
+    new = running.export("episodes").query(
+        "id not in @known", local_dict={"known": set(finished.export("episodes").id)}
+    )
+    assert new.query("severity == 'alert'")[["source", "start"]].to_numpy().tolist() == [["V", metals]]
+    assert new.query("source == 'Mg2+'").start.tolist() == [ions]
+    assert not new.evidence.str.contains("Bi|Cd").any()
+
+
 def two_hours_early(table, late):
     stamps = pd.to_datetime(table.TIME) - pd.to_timedelta(2 * late, unit="h")
     text = stamps.dt.strftime("%m/%d/%Y %H:%M:%S")
