@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from aerosource.config import StationSettings
-from aerosource.station.episodes.measured_air import MeasuredAir
+from aerosource.station.episodes.measured_air import TRACE, MeasuredAir
 from aerosource.station.library import UNEXPLAINED, Library
 from aerosource.station.state.episode import Amount, Detail, HourSignals, Signal, Strength, Topic, rounded
 from aerosource.station.state.records import Decision, Outcome, source_names
@@ -211,13 +211,14 @@ class SourceHour:
         return high, int(held.argmax()) if held.max() >= MAIN_PART * air.values[row, top] else None
 
     def _is_of_metals(self, plume: Mask) -> bool:
-        """Whether two substances of a plume are elements, and are not most of what their analyser reports.
+        """Whether a plume has more than a trace of two elements, and not most of their analyser's species.
 
         Ions and carbon matter by their mass, for which their sources alert. And it is a glitch, not one
         plume, that raises most of an analyser's species at once.
         """
         air = self.air
         elements = plume & np.array([identify(each.name).kind == "element" for each in air.species])
+        elements &= air.values[self.row] >= TRACE
         if len(air.evidence(self.row, elements)) < 2:
             return False
         analyser = air.species[int(elements.argmax())].instrument

@@ -32,7 +32,7 @@ class MeasuredAir:
         self.levels = Levels(tuple(column.name for column in self.species), usual, unusual, limit)
         self.values = np.where(np.isnan(usual), np.nan, hours.of(self.species).values)
         # The baseline of a species that is seldom detected is zero, so any noise is many times that.
-        least = np.where(unusual < QUANTIFIED * limit, np.maximum(QUANTIFIED * limit, TRACE), 0)
+        least = np.maximum(QUANTIFIED * limit, np.where(unusual < QUANTIFIED * limit, TRACE, 0))
         self.rise = np.where(self.values >= least, self.levels.rise(self.values), 0)
         self.hour_of_day = hour_of_day(settings, hours)
         speed, direction = hours.of(condition_columns(settings)[-2:]).values.T

@@ -13,7 +13,7 @@ from aerosource.station.fingerprint import fingerprint
 from aerosource.station.state.baseline import BASELINE_HOURS, UPDATE_DAYS
 from aerosource.station.state.episode import QUIET_HOURS, Alert, DayEpisodes, Episode, Topic
 from aerosource.station.state.episode_cache import LOOKBACK
-from aerosource.station.state.missed_samples import missed_samples, samplers
+from aerosource.station.state.missed_samples import missed_samples, samplers, turnaround_days
 from aerosource.station.state.records import PMF, Revision, as_alert
 from aerosource.station.state.station import StationState
 from aerosource.station.state.swaps import swap_dismissals, swaps_of
@@ -178,7 +178,7 @@ def _raise_alerts(station: StationState, day: Hour, new: DayEpisodes, old: DayEp
         return episode.severity == "alert" and not episode.start_unknown
 
     alerting = {each.topic for each in new.episodes if is_alerting(each)}
-    for episode in (each for each in new.episodes if is_alerting(each) and _is_news(each, day, now)):
+    for episode in (each for each in new.episodes if is_alerting(each) and _is_news(station, each, day, now)):
         raised = [alert.episode for alert in station.episode_cache.alerts_since(episode.start - LOOKBACK)]
         if episode.topic.kind == "day":  # the next day follows it without a gap, and has an alert of its own
             repeated = episode.key in {each.key for each in raised}
@@ -192,11 +192,13 @@ def _raise_alerts(station: StationState, day: Hour, new: DayEpisodes, old: DayEp
             station.episode_cache.raise_alert(alert_of(station, episode))
 
 
-def _is_news(episode: Episode, day: Hour, now: Seconds) -> bool:
-    """Whether an episode of this UTC day is recent enough for an alert."""
+def _is_news(station: StationState, episode: Episode, day: Hour, now: Seconds) -> bool:
+    """Whether an episode of this UTC day is recent enough for an alert. A filter has yet to be weighed."""
     if episode.peak.day:
         stands = episode.peak.day.verdict in (Verdict.OVER, Verdict.ON_COURSE)
-        return stands and now - start_of(episode.until) < DAY_LIVE
+        schedule = station.settings.mass and station.timeline.schedule_of(station.settings.mass[0])
+        days = turnaround_days(station.settings, schedule.samples[-1]) if schedule and schedule.samples else 0
+        return stands and now - start_of(episode.until) < DAY_LIVE + SECONDS_PER_DAY * days
     return episode.opened >= day and is_live(episode.opened, now)
 
 

@@ -33,6 +33,14 @@ def samplers(settings: StationSettings, timeline: Timeline) -> list[str]:
     return [name for name in sorted(settings.instruments) if timeline.schedule_of(name)]
 
 
+def turnaround_days(settings: StationSettings, sample: Sample) -> int:
+    """How long a sample's result may take."""
+    days = settings.instruments[sample.instrument].turnaround_days
+    if days is not None:
+        return days
+    return TURNAROUND_DAYS if sample.stop - sample.start >= SHORTEST_FILTER else 0
+
+
 def missed_samples(settings: StationSettings, timeline: Timeline, hours: range) -> Iterator[MissedSamples]:
     """The gaps that touch these hours and are long enough for a fault, with the wait for the next sample."""
     for name in samplers(settings, timeline):
@@ -41,9 +49,7 @@ def missed_samples(settings: StationSettings, timeline: Timeline, hours: range) 
             last, is_newest = samples[i], i == len(samples) - 1
             until = ALL_TIME.stop if is_newest else starts[i + 1]
             period = Schedule(samples[max(i - RECENT_SAMPLES, 0) : i + 2]).periods[-1]
-            length, days = last.stop - last.start, settings.instruments[name].turnaround_days
-            if days is None:
-                days = TURNAROUND_DAYS if length >= SHORTEST_FILTER else 0
+            length, days = last.stop - last.start, turnaround_days(settings, last)
             since = _after_maintenance(timeline, name, last.start + period)
             notice = since + (MISSED_IN_A_ROW - 1) * period + length
             alert = max(notice, since + length + days * HOURS_PER_DAY)

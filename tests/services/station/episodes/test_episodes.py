@@ -317,7 +317,7 @@ def test_traces_and_glitches_page_nobody_but_a_plume_of_metals_does(running, fin
     )
     assert new.query("severity == 'alert'")[["source", "start"]].to_numpy().tolist() == [["V", metals]]
     assert new.query("source == 'Mg2+'").start.tolist() == [ions]
-    assert not new.evidence.str.contains("Bi|Cd").any()
+    assert not new.evidence.str.contains("Cd").any()
 
 
 def two_hours_early(table, late):

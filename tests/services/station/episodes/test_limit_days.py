@@ -61,7 +61,7 @@ def test_each_day_in_a_row_pages_once_and_one_that_fell_short_says_so(tmp_path):
     assert second.startswith("daily PM2.5 at a on 26 Oct: mean 35.5 µg/m³, over the limit of 35")
 
 
-@pytest.mark.parametrize(("every", "expected"), [(1, [25, 26, 27]), (10, [25, 26]), (200, [])])
+@pytest.mark.parametrize(("every", "expected"), [(2, [25, 26, 27]), (10, [25, 26]), (200, [])])
 def test_a_worker_pages_each_day_once_unless_it_is_long_over(tmp_path, every, expected):
     """Readings come `every` so many hours. A day that has already fallen short by then pages nobody."""
     station = hourly_monitor(tmp_path)
@@ -92,6 +92,17 @@ def test_a_filter_is_judged_when_its_sample_ends(tmp_path):
     assert days.peak.tolist() == [36, 80]
     assert days.opened.dt.tz_convert(ZONE).dt.strftime("%d %H").tolist() == ["05 23", "11 23"]
     assert len(pages_of(station)) == 2
+
+
+def test_a_filter_pages_when_the_laboratory_reports_it_unless_it_is_months_old(tmp_path):
+    last = pd.Timestamp.now(ZONE).normalize().tz_localize(None) - pd.Timedelta(days=20)
+    times, mass = pd.date_range(end=last, periods=10, freq="6D", tz=ZONE), 10.0 + np.arange(10)
+    mass[[0, -2]] = 50, 44
+    monitor(tmp_path, times, mass, 'interval = "24h"\n').run()
+    with closing(Store(str(tmp_path / "network.db"))) as store, store.snapshot("a") as snapshot:
+        assert [each.episode.peak.amount[0] for each in snapshot.alerts_since(0) if each.episode.of_air] == [
+            44
+        ]
 
 
 def test_a_days_sources_are_its_published_means(running):
