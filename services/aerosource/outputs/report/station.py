@@ -19,7 +19,7 @@ from aerosource.station.readings.species_labels import species_labels
 from aerosource.station.state.records import Origin, Refit, source_names
 from aerosource.station.state.station import StationState
 from aerosource.station.status import LibraryStatus, bayesian_news, mixed_inlets, window_refits
-from aerosource.times import iso, start_of
+from aerosource.times import HOURS_PER_DAY, iso, start_of
 from aerosource_models.apportionment.apportion import Basis
 from aerosource_models.statistics import correlations
 
@@ -57,6 +57,8 @@ def station_chapter(
     ]
     stack, panels = figures.zoomable_series()
     zoom = " Over a long time it shows daily means: zoom in for the hours." if "overview" in stack else ""
+    if published.sample_hours > 1:
+        zoom = " Each sample's result is drawn up to the next sample, unless one is missing in between."
     newest_refit = bayesian_news(station) if published.span.stop >= station.progress.watermark else ""
     models = []
     if newest_refit or bayesian.revisions:
@@ -82,12 +84,7 @@ def station_chapter(
             panels,
         ),
         *_profiles(station, published, figures, status, hours),
-        Section(
-            "Diurnal cycles",
-            f"The median and the middle half of the values, by the hour in {timezone}.",
-            figures.diurnal_cycles(),
-        ),
-        Section("Weekly cycles", "The same, by the day of the week.", figures.weekly_cycles()),
+        *_cycles(published, figures, timezone),
         *models,
         Section(
             "Data coverage",
@@ -103,6 +100,15 @@ def station_chapter(
     return Chapter(station.name, _facts(station, published, means), sections, figures.times)
 
 
+def _cycles(published: Published, figures: StationFigures, timezone: str) -> list[Section]:
+    """A day's filter has no diurnal cycle."""
+    text = "The median and the middle half of the values, by the"
+    weekly = Section("Weekly cycles", f"{text} day of the week.", figures.weekly_cycles())
+    if published.sample_hours >= HOURS_PER_DAY:
+        return [weekly]
+    return [Section("Diurnal cycles", f"{text} hour in {timezone}.", figures.diurnal_cycles()), weekly]
+
+
 def _facts(station: StationState, published: Published, means: StationMeans) -> dict[str, str]:
     settled, last = (
         [each.hour for each in published.revisions if each.state == "consolidated"],
@@ -112,9 +118,13 @@ def _facts(station: StationState, published: Published, means: StationMeans) -> 
     earlier, hours = len(published.libraries) - 1, means.whole.length
     mass, with_chemistry = means.whole.mass, (published.origins != Origin.MISSING).any(axis=1).sum()
     library = last.library if station.accepted_at(last.hour) else f"{last.library} (not yet accepted)"
+    extent = {"Hours with chemistry": f"{with_chemistry:,} of {hours:,}"}
+    if (length := published.sample_hours) > 1:
+        due = published.due(means.whole.numbers).sum()
+        extent = {"Samples with chemistry": f"{with_chemistry / length:,.0f} of {due / length:,.0f} due"}
     return {
         f"Period ({means.timezone})": civil_dates(published.span, means.timezone),
-        "Hours with chemistry": f"{with_chemistry:,} of {hours:,}",
+        **extent,
         "Filled": share(means.filled),
         f"Mean {means.mass_name}": "too few hours" if np.isnan(mass) else f"{amount(mass)} {UNIT}",
         "Consolidated": "all" if means.whole.consolidated else next(iter(until), "not yet"),
@@ -221,8 +231,9 @@ def _fit_quality(published: Published, figures: StationFigures, refits: list[Ref
             "Hours with Q/Qexp over three times that, which may hold an unknown source",
             f"{(q_over_qexp > 3 * np.nanmedian(np.append(q_over_qexp, 1))).sum():,}",
         ],
-        ["Rolling windows accepted", f"{len(refits) - len(rejected)} of {len(refits)}"],
     ]
+    if published.sample_hours == 1:
+        rows.append(["Rolling windows accepted", f"{len(refits) - len(rejected)} of {len(refits)}"])
     return Section(
         "Fit quality",
         "A sum that follows the mass is necessary, but does not prove that the sources are right.",

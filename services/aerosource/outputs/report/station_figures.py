@@ -5,12 +5,13 @@ import numpy as np
 from aerosource.config import StationSettings
 from aerosource.outputs.report.means import UNIT, part_colours
 from aerosource.outputs.tables.means import Averager, civil_times
-from aerosource.outputs.tables.published import NOT_IN_LIBRARY
+from aerosource.outputs.tables.published import NOT_IN_LIBRARY, Published
 from aerosource.station.jobs.evidence import sources_of
 from aerosource.station.readings.species_labels import species_labels
 from aerosource.station.state.records import Origin, source_names
+from aerosource.times import HOURS_PER_DAY
 from aerosource_models.apportionment.means import not_apportioned
-from aerosource_models.arrays import Matrix, Vector
+from aerosource_models.arrays import Indices, Matrix, Vector
 from aerosource_models.figures import charts
 from aerosource_models.figures.colours import source_colours
 
@@ -23,6 +24,23 @@ COVERAGE = {
 }
 
 
+class _Breaks:
+    """Empty rows at both ends of each gap in which a filter is missing, so that no line is drawn across it.
+
+    `hours` are the times of rows that each span `step` hours.
+    """
+
+    def __init__(self, hours: Indices, published: Published, step: int) -> None:
+        gaps = np.flatnonzero(np.diff(hours) > 2 * step) if published.sample_hours > 1 else hours[:0]
+        between = [np.arange(hours[i] + step, hours[i + 1] - step + 1) for i in gaps]
+        gaps = gaps[np.array([published.due(each).any() for each in between], bool)]
+        self._at = np.repeat(gaps + 1, 2)
+        self.hours = self.among(hours, np.column_stack([hours[gaps] + step, hours[gaps + 1] - step]).ravel())
+
+    def among(self, rows: np.ndarray, empty: float | Indices = np.nan) -> np.ndarray:
+        return np.insert(rows, self._at, empty, axis=0)
+
+
 class StationFigures:
     """Series by the hour have no times of their own: they are drawn against `times`, the hours' middles."""
 
@@ -30,14 +48,16 @@ class StationFigures:
         self._averager = averager
         self._published = published = averager.published
         self._civil = civil_times(published.hours, averager.timezone)
-        self.times: list[str] = self._civil.strftime("%Y-%m-%d %H:30").tolist()
+        self._breaks = _Breaks(published.hours, published, 1)
+        drawn = civil_times(self._breaks.hours, averager.timezone)
+        self.times: list[str] = drawn.strftime("%Y-%m-%d %H:30").tolist()
         self.colours = source_colours(published.sources)
 
     def hourly_series(self) -> list[charts.Figure]:
         """The stack of the sources, and a panel for each."""
         values, mass = self._published.contributions[:, 0], self._published.named_mass
         parts = np.column_stack([values, not_apportioned(values, mass)])
-        return self._series(self._published.contributions, parts, mass)
+        return self._series(*map(self._breaks.among, (self._published.contributions, parts, mass)))
 
     def zoomable_series(self) -> list[charts.Figure]:
         """The same, with an overview of daily means if there are too many hours to draw at once."""
@@ -48,7 +68,9 @@ class StationFigures:
         # A day with an hour or two of another library would draw a spike.
         bounds = np.array([np.where(day.own < 0.5, np.nan, day.bounds) for day in days])
         parts, mass = np.array([day.parts for day in days]), np.array([day.mass for day in days])
-        daily, noons = self._series(bounds, parts, mass), [f"{day.label} 12:00" for day in days]
+        breaks = _Breaks(np.array([day.numbers[12] for day in days]), self._published, HOURS_PER_DAY)
+        daily = self._series(*map(breaks.among, (bounds, parts, mass)))
+        noons = civil_times(breaks.hours, self._averager.timezone).strftime("%Y-%m-%d 12:00").tolist()
         return [charts.with_overview(*pair, noons) for pair in zip(hourly, daily, strict=True)]
 
     def _series(self, bounds: Matrix, parts: Matrix, mass: Vector) -> list[charts.Figure]:
@@ -103,7 +125,9 @@ class StationFigures:
         codes = np.where(published.reasons == NOT_IN_LIBRARY, 4, np.array([0, 1, 3])[published.basis])
         strips |= zip(published.sources[:-1], codes.T, strict=False)
         legend = dict(list(COVERAGE.items())[: max(codes.max() + 1, 4)])
-        return charts.categories(np.column_stack(list(strips.values())), list(strips), legend)
+        return charts.categories(
+            self._breaks.among(np.column_stack(list(strips.values())), 3), list(strips), legend
+        )
 
     def mass_closure(self) -> charts.Figure:
         published = self._published

@@ -37,7 +37,8 @@ class Mean:
     numbers
         The period's UTC hours.
     covered
-        How many of them lie between the first and the last published hour.
+        How many of them lie between the first and the last published hour. With scheduled samples, it is
+        in proportion to the due hours that do.
     rows
         The positions of the period's published hours in `Published`.
     bounds
@@ -165,7 +166,8 @@ class Averager:
         months = {"day": 0, "month": 1, "quarter": 3, "year": 12}[period]
         begun = self._month - self._month.astype(int) % months if months else self._day
         for at in np.split(np.arange(len(begun)), np.flatnonzero(begun[1:] != begun[:-1]) + 1):
-            if len(self._rows(self._calendar[at])):
+            # In summer time, the last hour of a day's filter falls in the next day.
+            if len(self._rows(self._calendar[at])) > (self.published.sample_hours >= HOURS_PER_DAY):
                 first = str(begun[at[0]])
                 year, quarter = first[:4], f"Q{(int(first[5:7]) + 2) // 3}"
                 label = {"quarter": f"{year}-{quarter}", "year": year}.get(period, first)
@@ -281,7 +283,8 @@ class Averager:
         listed: Mask,
         own: Vector,
     ) -> Mean:
-        revisions, covered = [self.published.revisions[i] for i in grid.rows], len(grid.exists)
+        revisions, due = [self.published.revisions[i] for i in grid.rows], int(grid.due.sum())
+        covered = round(len(hours.numbers) * due / (due + grid.beyond))
         return Mean(
             hours.label, hours.numbers, covered, grid.rows, bounds, capture, grid.capture(inferred), listed,
             own, covered == len(hours.numbers) and all(each.state == "consolidated" for each in revisions),

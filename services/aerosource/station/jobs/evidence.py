@@ -11,6 +11,7 @@ from aerosource.station.covariates import condition_columns, gases_in
 from aerosource.station.jobs.windows import hours_for_fit
 from aerosource.station.library import Library
 from aerosource.station.readings.hours import Column, Hours
+from aerosource.station.readings.schedule import SHORTEST_FILTER
 from aerosource.station.readings.species_labels import species_labels
 from aerosource.station.state.records import Decision, source_names
 from aerosource.station.state.station import StationState
@@ -30,6 +31,7 @@ from aerosource_models.library.plausibility import held_out
 from aerosource_models.parallel import single_threaded_blas
 
 MOST_DAYS = 90  # chosen
+MOST_SCHEDULED_DAYS = 365  # where the chemistry is of scheduled samples; chosen
 MOST_WINDOWS = 10  # chosen
 
 
@@ -48,7 +50,7 @@ class LibraryEvidence:
 
 
 def library_evidence(station: StationState, library: Library, until: Hour = ALL_TIME.stop) -> LibraryEvidence:
-    """Judge a library on the 90 days `until` an hour, or on the first 90.
+    """Judge a library on the 90 days `until` an hour, or on the first 90. Filters get a year.
 
     If it is accepted, only its own days count.
     """
@@ -69,7 +71,7 @@ def library_evidence(station: StationState, library: Library, until: Hour = ALL_
                 for each in _window_profiles(station, library, hours.numbers[rows])
             ]
             windows, earlier = np.vstack([windows, *means]), _earlier_means(station, library, hours, rows)
-    conditions = _conditions(station.settings, hours, rows)
+    conditions = _conditions(station.settings, hours, library.columns, rows)
     evidence = weigh_evidence(sources, applied, conditions, windows, earlier)
     return LibraryEvidence(library, evidence, hours.numbers[rows], applied, conditions)
 
@@ -100,7 +102,8 @@ def _own_hours(station: StationState, library: Library, until: Hour) -> list[Hou
     every = list(station.timeline.index.hours_with_chemistry())
     days = {day for day in set(map(midnight_before, every)) if any(each.covers(day) for each in times)}
     hours = [hour for hour in every if midnight_before(hour) in days] or every
-    span = MOST_DAYS * HOURS_PER_DAY
+    scheduled = bool(hours) and station.timeline.index.is_scheduled(midnight_before(min(until, hours[-1])))
+    span = (MOST_SCHEDULED_DAYS if scheduled else MOST_DAYS) * HOURS_PER_DAY
     hours = [hour for hour in hours if hour < max(until, hours[0] + span)]
     return [hour for hour in hours if hour > hours[-1] - span]
 
@@ -129,14 +132,19 @@ def _earlier_means(
     return {k: by_id[source.id] for k, source in enumerate(library.sources) if source.id in by_id}
 
 
-def _conditions(settings: StationSettings, hours: Hours, rows: Indices) -> Conditions:
+def _conditions(
+    settings: StationSettings, hours: Hours, species: Sequence[Column], rows: Indices
+) -> Conditions:
     local = [datetime_of(start_of(hour), zone(settings.timezone)) for hour in hours.numbers[rows].tolist()]
     mass = hours.of([Column(*settings.mass)]).values[rows, 0] if settings.mass else None
     gases = {name: values[rows] for name, values in gases_in(settings, hours).items()}
     speed, direction = hours.of(condition_columns(settings)[-2:]).values[rows].T
+    # A filter says nothing of the time of day.
+    measured = hours.of(species).select(rows)
+    timed = (~np.isnan(measured.values) & (measured.length < SHORTEST_FILTER)).any(axis=1)
     return Conditions(
         np.array([(each.date() - date(1970, 1, 1)).days for each in local], dtype=int),
-        np.array([each.hour for each in local], dtype=int),
+        np.array([each.hour for each in local], dtype=int) * timed,
         held_out(gases, mass, settings.mass_name),
         direction,
         speed,
