@@ -26,6 +26,7 @@ from aerosource.readers.parsing.names import name_finder
 from aerosource.readers.parsing.numbers import AMBIGUOUS, holds_text
 from aerosource.readers.source import Rows, Source
 from aerosource.readers.stamps import AmbiguousDatesError
+from aerosource.times import datetime_of
 from aerosource_models.arrays import Indices, Mask, Matrix
 
 LINES_TOLD = 10  # of a file's bad lines
@@ -73,11 +74,18 @@ class TableFile:
     """A table whose columns are known, and can be read. `keys` are an instrument's; None is not given.
 
     Where `clock` or `stamp` is not given, the table's headings decide it. They are None if those say nothing.
+    With `labels_only`, times are taken as texts.
     """
 
-    def __init__(self, path: Path, **keys: Any) -> None:
+    def __init__(self, path: Path, *, labels_only: bool = False, **keys: Any) -> None:
         given = {key: value for key, value in keys.items() if value is not None}
-        defaults = {"format": "table", "files": [], "clock": "UTC", "unit": "ug/m3", "species": []}
+        defaults: dict[str, Any] = {
+            "format": "table",
+            "files": [],
+            "clock": "UTC",
+            "unit": "ug/m3",
+            "species": [],
+        }
         settings = InstrumentSettings.model_construct(set(given), **(defaults | given))
         self.path, self._source = path, Source(path, settings)
         with _as_parameters(path):
@@ -94,6 +102,7 @@ class TableFile:
             rows_of(survey, layout)
         self.stamp: str | None = given.get("stamp") or self._stated("stamp")
         self.is_long = bool(long_columns(survey, layout))
+        self._is_timed = bool(layout.times.time) and not labels_only
         self._label = None if layout.times.time else self._label_column()
         label = None if self._label is None else layout.names[self._label]
         # Each column of numbers or of compass points, and whether its unit allows it to be a species.
@@ -144,9 +153,6 @@ class TableFile:
             return None if at is None else list(self.offered)[at]
         column = self._layout.find(name)
         return None if column is None else self._layout.names[column]
-
-    def note(self, text: str) -> None:
-        self._source.notes.append(text)
 
     def lacks(self, name: str) -> str:
         return f"{self.path} has no column '{name}'; {nearest(name, self.offered)}"
@@ -222,7 +228,7 @@ class TableFile:
 
     def _stamps(self, rows: Rows) -> list[datetime | str] | None:
         """With a clock, every time has a zone. Without one, a time has a zone only if its cell states one."""
-        if not self._layout.times.time:
+        if not self._is_timed:
             return None
         stamps, clock = list(rows.stamps), zone(self.clock or "UTC")
         if rows.by_clock:
@@ -235,7 +241,7 @@ class TableFile:
         if self.clock:
             seconds = to_utc(stamps, clock).seconds
             return [
-                each if isinstance(each, str) else datetime.fromtimestamp(each, clock) for each in seconds
+                each if isinstance(each, str) else datetime_of(each).astimezone(clock) for each in seconds
             ]
         if any(isinstance(each, datetime) and each.tzinfo for each in stamps):
             raise InputError(f"{self.path}: only some times state their zone; give the others' with 'clock'")
@@ -244,10 +250,11 @@ class TableFile:
     def _labels(self, stamps: list[datetime | str] | None) -> tuple[str, list[str]]:
         """The name of the labels, and each row's: its time as it was written, its text, or its number."""
         layout, grid = self._layout, self._layout.grid
-        if stamps is not None:
+        if layout.times.time:
             first = layout.times.time[0]
             name = "time" if layout.times.date_parts > 1 else grid.header.cells[first]
-            return name, list(map(str, stamps)) if self.is_long else layout.times.texts(grid)[: len(stamps)]
+            written = layout.times.texts(grid)[: len(grid.rows)]
+            return name, list(map(str, stamps)) if self.is_long and stamps else written
         texts = [""] * len(grid.rows) if self._label is None else grid.texts(self._label)
         labels = [text.removeprefix("'") or str(row + 1) for row, text in enumerate(texts)]
         return "" if self._label is None else layout.names[self._label], labels
@@ -255,7 +262,7 @@ class TableFile:
 
 def read_result_table(path: Path, encoding: str, columns: Sequence[str] | None = None) -> AnalysisTable:
     """Read a table such as `contributions.csv`, of which only the labels and the numbers matter."""
-    file = TableFile(path, encoding=encoding, date_order="day_first")
+    file = TableFile(path, labels_only=True, encoding=encoding, date_order="day_first")
     table = file.read(tracers=list(columns or file.offered))
     if table.rejected or table.lost.any():
         raise InputError(table.notes[0])

@@ -10,6 +10,7 @@ from aerosource.readers.parsing.column_roles import has_another_role, roles_of
 from aerosource_models.chemistry import total_rank
 from aerosource_models.workbench import OptionError
 
+NAMES_TOLD = 40
 LEAST_KNOWN = 3  # species with known names; a table with fewer is of something else, such as hydrocarbons
 
 
@@ -74,6 +75,8 @@ def choose_columns(
     mass = mass if mass in left_out and not (recipe.mass or recipe.total or recipe.site) else None
     notes = [f"the column '{name}' holds text, and was left out" for name in file.texts if name not in taken]
     if others := [name for name in left_out if name != mass]:
+        if len(others) > NAMES_TOLD:
+            others[NAMES_TOLD:] = [f"and {len(others) - NAMES_TOLD} more"]
         notes.append(
             f"not taken for species, and left out: {', '.join(others)}; `include` fits one all the same"
         )

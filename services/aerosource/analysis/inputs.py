@@ -44,7 +44,7 @@ class Inputs:
 
 def read_files(recipe: Recipe) -> Inputs:
     file = _opened(recipe.concentrations, recipe, sheet=recipe.sheet)
-    site = recipe.site and _opened_site(recipe.site, recipe, file)
+    site = _opened_site(recipe.site, recipe, file) if recipe.site else None
     recipe = in_the_tables_spelling(recipe, file)
     roles, site_roles = _homes_of_roles(recipe, file, site)
     errors, with_uncertainty = _opened_uncertainties(recipe, file)
@@ -97,7 +97,7 @@ def read_files(recipe: Recipe) -> Inputs:
         uncertainties,
         equation,
         beside,
-        times=periods and periods.on_the_clock_of(recipe.timezone),
+        times=periods.on_the_clock_of(recipe.timezone) if periods else None,
         not_detected=not_detected,
     )
     notes = [*table.notes, *repeated_times(table, kept), *notes, *site_notes]
@@ -128,7 +128,7 @@ def _opened(path: Path, recipe: Recipe, **own: Any) -> TableFile:
 
 
 def _opened_site(path: Path, recipe: Recipe, samples: TableFile) -> TableFile:
-    """Unless its own keys or headings say otherwise, its times are like those of the samples."""
+    """Unless its own keys or headings say otherwise, its times are as the recipe has the samples'."""
     keys = {"sheet": recipe.site_sheet, "clock": recipe.site_clock, "stamp": recipe.site_stamp}
     keys |= {"time_column": None, "unit": None, "where": None}
     try:
@@ -136,11 +136,13 @@ def _opened_site(path: Path, recipe: Recipe, samples: TableFile) -> TableFile:
     except InputError as error:
         if recipe.site_time_format or not recipe.time_format:
             raise InputError(str(error).replace("`time_format`", "`site_time_format`")) from None
-        site = _opened_site(path, replace(recipe, time_format=None), samples)
-    for key in ("clock", "stamp"):
-        if (value := getattr(samples, key)) not in (None, "start") and not getattr(site, key):
-            setattr(site, key, value)
-            site.note(f"its {key} is taken to be the samples', {value}; `site_{key}` may say otherwise")
+        return _opened_site(path, replace(recipe, time_format=None), samples)
+    site.clock, site.stamp = site.clock or recipe.clock, site.stamp or recipe.stamp
+    if samples.stamp == "end" and not site.stamp:
+        raise OptionError(
+            "site_stamp",
+            f"the samples' times are ends, so say whether those in {path} are the start or the end",
+        )
     return site
 
 
@@ -182,7 +184,7 @@ def _read_site(
     if (samples.starts.tz is None) != (rows.starts.tz is None):
         lacking = "the samples' with `clock`" if rows.starts.tz else "this table's with `site_clock`"
         raise OptionError("site", f"only one of the two tables states its time zone; give {lacking}")
-    hours = [each.lengths.median() / pd.Timedelta(hours=1) for each in (rows, samples)]
+    hours = [each.usual_length / pd.Timedelta(hours=1) for each in (rows, samples)]
     if "mass" in roles.values() and hours[0] >= 2 * hours[1]:
         raise OptionError(
             "site",

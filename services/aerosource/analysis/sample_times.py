@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 from aerosource.analysis.data_table import LINES_TOLD, AnalysisTable
 from aerosource.config import zone
 from aerosource.errors import InputError
+from aerosource.times import Seconds
 from aerosource_models.arrays import Indices, Mask
 from aerosource_models.workbench.dataset import Samples
 
@@ -22,17 +24,21 @@ class Periods:
     lengths: pd.TimedeltaIndex
 
     @classmethod
-    def of(cls, table: AnalysisTable, kept: Mask, seconds: float | None = None) -> Self | None:
-        """Unless the table or `seconds` says otherwise, a sample lasts the usual step between two."""
-        stamps = [table.stamps[row] for row in np.flatnonzero(kept)] if table.stamps else []
-        if not stamps or not isinstance(stamps[0], datetime):
+    def of(cls, table: AnalysisTable, kept: Mask, interval: Seconds | None = None) -> Self | None:
+        """Unless the table or `interval` says otherwise, a sample lasts the usual step between two."""
+        stamps = [each for each in compress(table.stamps or (), kept) if isinstance(each, datetime)]
+        if not stamps:
             return None
         clock = stamps[0].tzinfo
         times = pd.to_datetime(stamps, utc=True).tz_convert(clock)
         stated = np.zeros(len(times)) if table.lengths is None else table.lengths[kept]
-        usual = seconds or Samples(times, times).step.total_seconds()
+        usual = int(interval or 0) or Samples(times, times).step.total_seconds()
         lengths = pd.to_timedelta(np.where(stated > 0, stated, usual), unit="s")
         return cls(times - lengths if table.stamp == "end" else times, lengths)
+
+    @property
+    def usual_length(self) -> pd.Timedelta:
+        return self.lengths.sort_values()[len(self.lengths) // 2]
 
     def on_the_clock_of(self, timezone: str | None) -> pd.DatetimeIndex:
         if timezone and self.starts.tz is None:
@@ -44,7 +50,7 @@ class Periods:
 
         A row that is longer than the samples counts where it starts.
         """
-        middles = rows.starts + pd.TimedeltaIndex(np.minimum(rows.lengths, self.lengths.median().asm8)) / 2
+        middles = rows.starts + pd.TimedeltaIndex(np.minimum(rows.lengths, self.usual_length.asm8)) / 2
         starts, ends, moments = (
             each.to_numpy("datetime64[us]") for each in (self.starts, self.starts + self.lengths, middles)
         )
@@ -57,9 +63,7 @@ def repeated_times(table: AnalysisTable, kept: Mask) -> list[str]:
     """A warning that names the lines whose time an earlier line has too."""
     first: dict[datetime | str, int] = {}
     pairs = []
-    for row in np.flatnonzero(kept).tolist() if table.stamps else ():
-        assert table.stamps
-        stamp = table.stamps[row]
+    for row, stamp in compress(enumerate(table.stamps or ()), kept):
         key = stamp.isoformat() if isinstance(stamp, datetime) else stamp  # the autumn hours differ
         if first.setdefault(key, row) != row:
             pairs.append(f"{table.lines[first[key]]} and {table.lines[row]}")

@@ -75,7 +75,7 @@ def copied_columns(table: AnalysisTable, errors: AnalysisTable) -> list[str]:
             f"the uncertainties in {errors.path} are the concentrations themselves; if a workbook holds "
             "both, name their sheets with `sheet` and `uncertainty_sheet`"
         )
-    return [name for name, is_same in zip(errors.columns, same, strict=True) if is_same]
+    return [errors.columns[j] for j in np.flatnonzero(same)]
 
 
 def _check_same_samples(table: AnalysisTable, errors: AnalysisTable) -> None:

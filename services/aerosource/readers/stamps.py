@@ -107,8 +107,8 @@ def _date_order(matches: list[re.Match[str]], usual: DateOrder | None) -> DateOr
     short = [match for match in in_doubt.values() if len(match["c"]) < 4]
     if any(m["mark"] == "-" for m in short) or len({(m["a"], m["b"]) for m in short}) < len(short):
         raise AmbiguousDatesError(
-            f"'{short[0][0]}' may have the year first or last; write the year in full, "
-            "or if it is last set 'date_order' to 'day_first' or 'month_first'"
+            f"'{short[0][0]}' may have the year first or last; if it is first, set 'time_format' as in "
+            "%y/%m/%d, or if it is last set 'date_order' to 'day_first' or 'month_first'"
         )
     if all(match["mark"] == "." for match in in_doubt.values()):
         return "day_first"
@@ -177,7 +177,9 @@ def parse_formatted(text: str, time_format: str) -> datetime | str:
         with suppress(ValueError, OverflowError):
             # Saved with four decimals, a count of days is up to 4 s off, so it is rounded to 10 s.
             elapsed = round(float(text.replace(",", ".")) * seconds, 0 if seconds == 1 else -1)
-            return _plausible(text, datetime.fromisoformat(zero) + timedelta(seconds=elapsed))
+            time = datetime.fromisoformat(zero) + timedelta(seconds=elapsed)
+            if time.year >= 1980:  # a smaller number is some other column's
+                return _plausible(text, time)
     else:
         plain = ERA_YEAR.sub("%Y", time_format)
         for spelling, year in _in_common_era(text, time_format):

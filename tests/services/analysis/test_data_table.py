@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from aerosource.analysis.data_table import read_result_table
 from aerosource.analysis.inputs import read_files
 from aerosource.analysis.recipe import load_recipe
 from aerosource.errors import InputError
@@ -113,13 +114,26 @@ def test_a_mass_that_is_stamped_at_the_end_joins_its_own_hour(cases):
         ("Time (UTC)", "Time (UTC+8)", 8, {}),
         ("Time", "Time", 9, {"clock": "UTC", "site_clock": "Asia/Taipei", "site_stamp": "end"}),
         ("End time", "Start", -1, {}),
-        ("End time", "Date", 0, {}),
+        ("Date", "Date", 0, {"stamp": "end"}),
     ],
 )
 def test_a_sites_rows_join_by_their_true_period(tmp_path, clean, samples, site, shift, keys):
     times = (HOURS + pd.Timedelta(hours=shift)).rename(site)
     write(tmp_path, con=clean[0].rename_axis(samples), site=pd.DataFrame({"PM": np.arange(60)}, times))
     assert read(tmp_path, site="site.csv", mass="PM", **keys)[0].mass.tolist() == list(range(60))
+
+
+@pytest.mark.parametrize(("heading", "key"), [("End time", "site_stamp"), ("Time (UTC)", "site_clock")])
+def test_a_sites_times_are_not_guessed_from_the_samples_heading(tmp_path, clean, heading, key):
+    write(tmp_path, con=clean[0].rename_axis(heading), site=clean[0][[]].assign(PM=5.0))
+    with pytest.raises(OptionError, match=key):
+        read(tmp_path, site="site.csv", mass="PM")
+
+
+def test_the_labels_of_a_result_are_only_texts(tmp_path):
+    (tmp_path / "g.csv").write_text("Date,other_degreasing\n3/13/2025,1.5\n3/14/2025,2.5\n")
+    table = read_result_table(tmp_path / "g.csv", "utf-8")
+    assert (table.labels, table.columns) == (["3/13/2025", "3/14/2025"], ["other_degreasing"])
 
 
 def test_a_sample_takes_only_the_hours_from_its_start_to_its_end(tmp_path, clean):

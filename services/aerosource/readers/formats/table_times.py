@@ -208,18 +208,21 @@ def _start_and_end(
 
 
 def _check_for_hours(source: Source, grid: Grid, names: list[str], date: list[int]) -> None:
-    """Refuse dates that repeat beside the numbers up to 24, under a name that is not known."""
+    """Refuse dates that repeat beside their hours, whose heading or spelling is not known."""
     after = max(date) + 1
     if after == grid.width or names[after] in source.settings.named_columns:
         return
-    numbers, days = set(grid.texts(after)), set(zip(*map(grid.texts, date), strict=True))
-    hours = {text for text in numbers if _SMALL.fullmatch(text) and float(text) <= 24}
-    if len(hours) > max(12, 0.9 * len(numbers)) and len(days) < len(grid.rows) / 3:
-        raise source.error(
-            grid.header.line,
-            f"each date has many rows; if '{names[after]}' holds their hours, "
-            f'say so with \'rename\': "{names[after]}" = "hour"',
-        )
+    cells, days = set(grid.texts(after)), set(zip(*map(grid.texts, date), strict=True))
+    numbers = {text for text in cells if _SMALL.fullmatch(text) and float(text) <= 24}
+    spelt = {text for text in cells if re.fullmatch(r"\d\d?[^\d.,]{1,4}(\d\d?\D*)?|.*\d:\d.*", text)}
+    if len(days) >= len(grid.rows) / 3 or len(numbers | spelt) <= max(12, 0.9 * len(cells)):
+        return
+    advice = f"""say so with 'rename': "{names[after]}" = "hour\""""
+    if len(spelt) > len(numbers):
+        advice = "give the 'time_format' of both columns, with a space between them"
+    raise source.error(
+        grid.header.line, f"each date has many rows; if '{names[after]}' holds their hours, {advice}"
+    )
 
 
 def _mostly(pattern: re.Pattern[str], cells: Sequence[str]) -> bool:

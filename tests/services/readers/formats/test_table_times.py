@@ -38,6 +38,8 @@ HALVES = {"上午": "AM", "下午": "PM"}
          {"time_format": "%Y/%m/%d %p %I:%M:%S", "rename": HALVES}, "time_format"),
         ("time", "{t:%Y%m%d}{next:02}", {"time_format": "%Y%m%d%H", **TO_24}, "time_format"),
         ("time", "{serial:.4f}", {"time_format": "spreadsheet"}, "time_format"),
+        ("日付,時刻", "{t:%F},{next}時", {"time_format": "%Y-%m-%d %H時", **TO_24}, "time_format"),
+        ("time", "{t:%y/%m/%d %R}", {"time_format": "%y/%m/%d %H:%M"}, None),
         ("time", "{unix}", {"time_format": "unix"}, "time_format"),
     ],
 )  # fmt: skip
