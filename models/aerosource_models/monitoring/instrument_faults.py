@@ -1,23 +1,31 @@
-"""Detect stuck instruments, unit jumps, drifting standards, S/SO4 ratio drift and shifted clocks.
+"""Faults that show against an instrument's own past: stuck values, unit jumps, drifts and shifted clocks.
 
-These faults are found from the readings alone. The rules are this project's own.
+The rules are this project's own.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from aerosource_models.arrays import Indices, Mask, Matrix, Vector
 from aerosource_models.chemistry import identify
+from aerosource_models.monitoring.findings import (
+    LOOKBACK,
+    STRONG,
+    Finding,
+    MonitoredHours,
+    analysers,
+    by_column,
+    run_start,
+    spanning,
+    trailing,
+)
 from aerosource_models.monitoring.intercomparison import UNIT_ERROR, clock_shift, co_measured_species
+from aerosource_models.monitoring.sample_check import CODES, is_one_of
 
-LOOKBACK = 24  # h on which a unit jump or a stuck value is judged; the slow faults need twice that; chosen
-STRONG = 3.0  # times its detection limit, above which a species is well measured; chosen
 STUCK_SAMPLES = 6  # equal samples in a row; chosen
-STUCK_IF_COARSE = 18  # the same for values of one or two digits, which repeat by chance; chosen
+STUCK_IF_COARSE = 18  # the most that are asked of values of one or two digits, which repeat by chance; chosen
+BY_CHANCE = 1e-5  # in each hour, of a run that is taken for stuck; chosen
 ALONE = 3.0  # factor on `UNIT_ERROR` where no other instrument shows what the air did; chosen
 STILL_OFF = 20.0  # factor down to which a unit jump goes on, through hours of clean air; chosen
 DIVERSE = 5  # species, which are too many for the air to move them all at once; chosen
@@ -26,132 +34,9 @@ STANDARD_DRIFT, STANDARD_HOURS = 0.1, 6
 SULFUR_DRIFT, SULFUR_HOURS = 1.6, 12  # factor on the baseline ratio of sulfate to sulfur, and h; chosen
 MOSTLY = 0.75  # share of those hours that must be off; chosen
 CLOCK_SPANS = (24, 48)  # h before each midnight, on which a clock is judged; chosen
-
-# The faults' names in exports. "sulfur parts from sulfate" is a drift of the S/SO4 ratio.
-Kind = Literal["unit jump", "stuck", "drifting standard", "sulfur parts from sulfate", "shifted clock"]
-Role = Literal["species", "mass", "gas", "standard"]
-
-
-@dataclass(frozen=True)
-class MonitoredHours:
-    """A station's readings, as consecutive hours × columns, and what is known of each column.
-
-    Attributes
-    ----------
-    values
-        Hours × columns. NaN is missing.
-    continues, below_limit
-        Hours × columns: the later hours of a long sample, and the non-detects.
-    names, instruments, inlets, roles
-        For each column. The role "standard" is an instrument's internal standard.
-    usual, limit
-        Each column's baseline (its median) and detection limit, in the column's unit. NaN if unknown.
-    midnights
-        The rows at which a day begins.
-    couplings
-        The lagged cross-correlations by which clocks are checked: two columns, and their normal lag in
-        hours.
-    """
-
-    values: Matrix
-    continues: Mask
-    below_limit: Mask
-    names: Sequence[str]
-    instruments: Sequence[str]
-    inlets: Sequence[str | None]
-    roles: Sequence[Role]
-    usual: Vector
-    limit: Vector
-    midnights: Sequence[int]
-    couplings: Sequence[tuple[int, int, int]] = ()
-
-    def having(self, *roles: Role) -> Mask:
-        """Return which columns have one of these roles."""
-        return np.array([role in roles for role in self.roles], dtype=bool)
-
-    def of(self, instrument: str) -> Mask:
-        """Return which columns are this instrument's."""
-        return np.array([each == instrument for each in self.instruments], dtype=bool)
-
-    @property
-    def strong(self) -> Mask:
-        """The species and mass columns whose baseline is well above their detection limit."""
-        return self.having("species", "mass") & (self.usual > STRONG * self.limit)
-
-
-class Finding(NamedTuple):
-    """One kind of fault in some columns, hour by hour.
-
-    Attributes
-    ----------
-    kind
-        The fault's name.
-    instruments
-        The instrument at fault, or two if the data cannot tell which it is.
-    columns
-        For each column of the table, whether it is affected.
-    since
-        For each row, the first row of the fault as far as is known at that hour, or −1 if there is no
-        fault.
-    size
-        For each row, how far off the values are: a factor, or for a clock the hours by which it is ahead.
-    """
-
-    kind: Kind
-    instruments: tuple[str, ...]
-    columns: Mask
-    since: Indices
-    size: Vector
-
-    def rows(self, hindsight: bool) -> Mask:
-        """Return which rows are suspect. With `hindsight`, that includes those before the detection."""
-        suspect = self.since >= 0
-        if hindsight:
-            for row in np.flatnonzero(suspect):
-                suspect[self.since[row] : row] = True
-        return suspect
-
-
-def find_faults(table: MonitoredHours, slow: bool) -> list[Finding]:
-    """Find the faults in a table. Each row is judged only by itself and by earlier rows.
-
-    Parameters
-    ----------
-    table
-        The readings. The first 48 rows have less history to be judged by.
-    slow
-        Whether to look for drifts and shifted clocks too, and not only for unit jumps and stuck values.
-    """
-    findings: list[Finding] = []
-    searches = [_unit_jumps, _stuck]
-    if slow:
-        searches += [_standard_drift, _sulfur_ratio_drift, _shifted_clocks]
-    for search in searches:
-        found = [each for each in search(table) if (each.since >= 0).any()]
-        findings += found
-        if found and search is _stuck:
-            table = replace(
-                table, values=np.where(suspect_cells(table, findings, False), np.nan, table.values)
-            )
-    return findings
-
-
-def suspect_cells(table: MonitoredHours, findings: Sequence[Finding], hindsight: bool) -> Mask:
-    """Return the cells, as hours × columns, that any of the findings makes suspect.
-
-    Parameters
-    ----------
-    table
-        The readings.
-    findings
-        From `find_faults` on that table.
-    hindsight
-        Whether to include each fault's hours from before it was detected.
-    """
-    cells = np.zeros(table.values.shape, dtype=bool)
-    for finding in findings:
-        cells |= np.outer(finding.rows(hindsight), finding.columns)
-    return cells
+FAR_ABOVE = 4.0  # times its baseline, from which a value such as 999 is a code; chosen
+FAR_BELOW, CODE_BELOW = 10.0, 2.0  # detection limits below 0, for any value and for -1; chosen
+RAISED_LIMIT = 2.5  # times a species' baseline, from which a non-detect's limit hides all it says; chosen
 
 
 def _quantile(values: Matrix, share: float) -> Vector:
@@ -161,15 +46,40 @@ def _quantile(values: Matrix, share: float) -> Vector:
     return ordered[np.arange(len(values)), np.round(share * last).astype(int)]
 
 
-def _trailing(series: Vector, hours: int) -> Matrix:
-    return sliding_window_view(np.append(np.full(hours - 1, np.nan), series), hours)
+def codes(table: MonitoredHours) -> Iterator[Finding]:
+    """Find numbers that loggers use as codes, where air could give them too, and values far below zero.
+
+    A code is told by its distance from the baseline, or by coming three times in a row.
+    """
+    values, checked = table.values, table.having("species", "gas")
+    listed = is_one_of(values / [each.unit for each in table.channels], (*CODES, 99, 99.9, 99.99)) & checked
+    again = np.zeros_like(listed)
+    again[2:] = listed[2:] & (values[2:] > 0) & (values[2:] == values[1:-1]) & (values[2:] == values[:-2])
+    again &= ~table.continues
+    far = (values > FAR_ABOVE * (table.usual + table.limit)) | (values < -CODE_BELOW * table.limit)
+    for j in np.flatnonzero(again.any(axis=0) | (listed & far).any(axis=0)).tolist():
+        since = run_start((again | (listed & far))[:, j], listed[:, j], np.isnan(values[:, j]))
+        yield Finding("missing-value code", (table.instruments[j],), table.only(j), since, values[:, j])
+    below = checked & ~listed & (values < -np.maximum(FAR_BELOW * table.limit, table.usual))
+    yield from by_column("out of range", table, below, values)
 
 
-def _from(flagged: Mask, hours: int = 1) -> Indices:
-    return np.where(flagged, np.maximum(np.arange(len(flagged)) - hours + 1, 0), -1)
+def raised_limits(table: MonitoredHours) -> Iterator[Finding]:
+    """Find non-detects whose limit lies above the species' usual values, so that half of it is no estimate.
+
+    If two species of an instrument show that, its other non-detects are not believed either.
+    """
+    limits = np.where(table.below_limit & table.having("species"), 2 * table.values, 0)
+    raised = limits > np.maximum(RAISED_LIMIT * table.usual, STRONG * table.limit)
+    if not raised.any():
+        return
+    for own in map(table.of, dict.fromkeys(table.instruments)):
+        all_raised = (raised & own).sum(axis=1, keepdims=True) > 1
+        raised |= own & all_raised & (limits > 0)
+    yield from by_column("raised limit", table, raised, limits)
 
 
-def _unit_jumps(table: MonitoredHours) -> Iterator[Finding]:
+def unit_jumps(table: MonitoredHours) -> Iterator[Finding]:
     """Find unit errors: an instrument's median species is a hundredfold off its baseline.
 
     Smoke can raise all that one instrument sees a hundredfold, but then the others see it too.
@@ -193,58 +103,58 @@ def _unit_jumps(table: MonitoredHours) -> Iterator[Finding]:
         down = (ours > 0) & (ours * 2 * UNIT_ERROR <= np.minimum(np.nan_to_num(typical, nan=1 / ALONE), 1))
         # One value near zero is clean air, or noise. Three are not.
         few = (~np.isnan(rise[:, own])).sum(axis=1) < 3
-        down &= ~few | (_trailing(down.astype(float), 3).sum(axis=1) == 3)
-        since = np.maximum(
-            _jump_start(up, ours >= STILL_OFF, ours), _jump_start(down, ours * STILL_OFF <= 1, ours)
-        )
+        down &= ~few | (trailing(down.astype(float), 3).sum(axis=1) == 3)
+        gap = np.isnan(ours)
+        since = np.maximum(run_start(up, ours >= STILL_OFF, gap), run_start(down, ours * STILL_OFF <= 1, gap))
         columns = table.of(instrument) & table.having("species", "mass")
         yield Finding("unit jump", (instrument,), columns, since, ours)
 
 
-def _jump_start(sure: Mask, likely: Mask, level: Vector) -> Indices:
-    """The first row of each run of likely rows, from a sure one in it on. A gap does not end a run."""
-    rows = np.arange(len(sure))
-    first = np.maximum.accumulate(np.where(likely | np.isnan(level), 0, rows + 1))
-    first = np.maximum(first, rows - LOOKBACK + 3)  # as it takes three rows to be sure
-    return np.where(likely & (np.maximum.accumulate(np.where(sure, rows, -1)) >= first), first, -1)
-
-
-def _stuck(table: MonitoredHours) -> Iterator[Finding]:
-    """Find values that repeat: in all of an instrument's columns, or in one species well above its limit."""
+def stuck(table: MonitoredHours) -> Iterator[Finding]:
+    """Find values that repeat: in all of an instrument's or analyser's columns, or in one of them."""
     values, ones = table.values, np.ones(len(table.values))
-    measured = ~np.isnan(values) & ~table.having("standard")
+    judged = table.having("species", "mass", "gas")
+    measured = ~np.isnan(values) & judged
     repeats = np.zeros(values.shape, dtype=bool)
-    repeats[1:] = np.isclose(values[1:], values[:-1], rtol=1e-9, atol=0)
-    if not (repeats & ~table.continues).any():
+    repeats[1:] = np.abs(np.diff(values, axis=0)) <= 1e-9 * np.abs(values[1:])
+    if (repeats & ~table.continues).sum(axis=0).max(initial=0) < STUCK_SAMPLES - 1:
         return
-    scale = 10.0 ** np.floor(np.log10(np.where(np.abs(values) > 0, np.abs(values), 1)) - 1)
-    precise = np.abs(values / scale - np.round(values / scale)) > 1e-6
-    # A value at or under the median may be the number that stands for a non-detect.
-    well_detected = (values > np.maximum(STRONG * table.limit, table.usual / 2)) & ~np.isclose(
-        values, table.usual, 0.02
-    )
-    # Sulfate never vanishes from air that usually holds plenty.
-    vanished = (values == 0) & table.strong & [identify(name).formula in ("S", "SO4") for name in table.names]
-    for instrument in dict.fromkeys(table.instruments):
-        own = table.of(instrument) & ~table.having("standard")
-        present = measured[:, own]
-        numbers = (present & (values[:, own] != 0) & ~table.below_limit[:, own]).sum(axis=1)
-        dead = (numbers == 0) & ((present & table.strong[own]).sum(axis=1) > DIVERSE)
-        frozen = (repeats | ~measured)[:, own].all(axis=1) & (dead | (numbers >= 3))
-        whole = _repeats_start(
+    groups = [(name, table.of(name) & judged) for name in dict.fromkeys(table.instruments)]
+    groups += [(name, own) for (name, _), own in analysers(table.channels).items()]
+    found = np.zeros(values.shape, dtype=bool)
+    for instrument, own in groups:
+        numbers = (measured & (values != 0) & ~table.below_limit)[:, own].sum(axis=1)
+        frozen = (repeats | ~measured)[:, own].all(axis=1) & (numbers >= 3) & ~found[:, own].all(axis=1)
+        since = _repeats_start(
             frozen, np.asarray((table.continues & measured)[:, own].any(axis=1)), STUCK_SAMPLES * ones
         )
-        yield Finding("stuck", (instrument,), own, whole, ones)
-        same = (
-            repeats
-            & ((well_detected & ~table.below_limit) | vanished)
-            & own
-            & table.having("species", "mass")
+        found |= np.outer(since >= 0, own)
+        yield Finding("stuck", (instrument,), own, since, ones)
+    # A species' value at or under its median may be the number that stands for a non-detect.
+    well_detected = (values > np.maximum(STRONG * table.limit, table.usual / 2)) & ~table.below_limit
+    well_detected &= ~np.isclose(values, table.usual, 0.02) & table.having("species")
+    # Sulfate never vanishes from air that usually holds plenty.
+    vanished = (values == 0) & table.strong & [identify(name).formula in ("S", "SO4") for name in table.names]
+    same = repeats & (well_detected | vanished | (table.having("mass") & ~table.below_limit))
+    for j in np.flatnonzero(same.sum(axis=0) >= STUCK_SAMPLES - 1).tolist():
+        needed = np.where(
+            vanished[:, j], STUCK_SAMPLES, _needed(values[:, j], repeats[:, j], table.continues[:, j])
         )
-        for j in np.flatnonzero(same.sum(axis=0) >= STUCK_SAMPLES - 1):
-            needed = np.where(precise[:, j] | vanished[:, j], STUCK_SAMPLES, STUCK_IF_COARSE)
-            since = np.where(whole < 0, _repeats_start(same[:, j], table.continues[:, j], needed), -1)
-            yield Finding("stuck", (instrument,), np.arange(len(own)) == j, since, ones)
+        since = np.where(found[:, j], -1, _repeats_start(same[:, j], table.continues[:, j], needed))
+        yield Finding("stuck", (table.instruments[j],), table.only(j), since, ones)
+
+
+def _needed(values: Vector, repeats: Mask, continues: Mask) -> Vector:
+    """How many equal samples are too many, by how often the column repeated itself before each run."""
+    scale = 10.0 ** np.floor(np.log10(np.where(np.abs(values) > 0, np.abs(values), 1)) - 1)
+    precise = np.abs(values / scale - np.round(values / scale)) > 1e-6
+    rows = np.arange(len(values))
+    first, run = np.maximum(rows - LOOKBACK + 1, 0), np.maximum.accumulate(np.where(repeats, 0, rows))
+    alike, samples = (np.cumsum(each & ~continues) for each in (repeats, ~np.isnan(values)))
+    last = np.maximum(run, first)
+    chance = (alike[last] - alike[first] + 1) / (samples[last] - samples[first] + 2)
+    coarse = np.clip(1 + np.log(BY_CHANCE) / np.log(chance), STUCK_SAMPLES, STUCK_IF_COARSE)
+    return np.where(precise, STUCK_SAMPLES, coarse)
 
 
 def _repeats_start(repeats: Mask, continues: Mask, needed: Vector) -> Indices:
@@ -257,15 +167,16 @@ def _repeats_start(repeats: Mask, continues: Mask, needed: Vector) -> Indices:
 
 def _lasting(logs: Vector, beyond: float, hours: int) -> tuple[Indices, Vector]:
     """Where the present hour and most of the last ones lie beyond a bound, on one side."""
-    recent = _trailing(logs, hours)
+    recent = trailing(logs, hours)
     alike = (recent * np.sign(logs)[:, None] > beyond).sum(axis=1)
     flagged = (np.abs(logs) > beyond) & (
         alike >= MOSTLY * np.maximum((~np.isnan(recent)).sum(axis=1), MOSTLY * hours)
     )
-    return _from(flagged, hours), np.exp(_quantile(recent, 0.5))
+    return spanning(flagged, hours), np.exp(_quantile(recent, 0.5))
 
 
-def _standard_drift(table: MonitoredHours) -> Iterator[Finding]:
+def standard_drift(table: MonitoredHours) -> Iterator[Finding]:
+    """Find an internal standard that has left its level."""
     for j in np.flatnonzero(table.having("standard") & (table.usual > 0)).tolist():
         logs = np.log(np.maximum(table.values[:, j], 1e-12) / table.usual[j])
         logs[np.abs(logs) > np.log(UNIT_ERROR)] = np.nan
@@ -278,9 +189,11 @@ def _standard_drift(table: MonitoredHours) -> Iterator[Finding]:
         )
 
 
-def _sulfur_ratio_drift(table: MonitoredHours) -> Iterator[Finding]:
+def sulfur_ratio_drift(table: MonitoredHours) -> Iterator[Finding]:
     """Find a lasting change in the ratio of sulfate to sulfur. Either instrument may be wrong."""
-    for i, j, ratio in co_measured_species(table.names, table.instruments, table.inlets):
+    for i, j, ratio in co_measured_species(
+        table.names, table.instruments, [each.inlet for each in table.channels]
+    ):
         if ratio != 1 and table.strong[[i, j]].all():
             pair, floor = (
                 table.values[:, [i, j]] / table.usual[[i, j]],
@@ -296,7 +209,7 @@ def _sulfur_ratio_drift(table: MonitoredHours) -> Iterator[Finding]:
             )
 
 
-def _shifted_clocks(table: MonitoredHours) -> Iterator[Finding]:
+def shifted_clocks(table: MonitoredHours) -> Iterator[Finding]:
     """Judged at each midnight, for the day that follows. Of two instruments alone, either may be wrong."""
     found: dict[tuple[str, ...], Finding] = {}
     hours = len(table.values)

@@ -111,9 +111,7 @@ def trusted_hours(station: StationState, start: Hour, end: Hour) -> Hours:
 
 def species_of(station: StationState, hours: Hours, wanted: Sequence[Column]) -> SpeciesTable:
     """These columns of the hours, as the table that screening takes."""
-    at = [hours.columns.index(column) for column in wanted]
-    chosen = Hours(hours.start, tuple(wanted), hours.of(wanted), hours.below_limit[:, at])
-    return species_table(station.settings, chosen)
+    return species_table(station.settings, hours, wanted)
 
 
 def _site(hours: Hours, columns: Sequence[Column], rows: Indices) -> pd.DataFrame:

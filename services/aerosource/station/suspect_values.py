@@ -1,27 +1,24 @@
 """Find the values that a faulty instrument made, and keep them out of results and fits."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from itertools import combinations
-from typing import NamedTuple
+from itertools import combinations, compress
+from typing import NamedTuple, get_args
 
 import numpy as np
 
 from aerosource.config import STANDARD, StationSettings
 from aerosource.station.covariates import condition_columns
 from aerosource.station.library import Coupling, Library
+from aerosource.station.readings.channels import WIND, channels_of, role_of
 from aerosource.station.readings.hours import Column, Hours
 from aerosource.times import HOURS_PER_DAY, Hour
+from aerosource_models.arrays import Mask
 from aerosource_models.event_hours import Levels
-from aerosource_models.monitoring.instrument_faults import (
-    Finding,
-    MonitoredHours,
-    Role,
-    find_faults,
-    suspect_cells,
-    unconfirmed_clocks,
-)
+from aerosource_models.monitoring.findings import FalseValue, Finding, MonitoredHours
+from aerosource_models.monitoring.instrument_faults import unconfirmed_clocks
 from aerosource_models.monitoring.intercomparison import strongest_cross_correlation
+from aerosource_models.monitoring.quality import find_faults, suspect_cells, unfit_for_baselines
+from aerosource_models.monitoring.sample_check import sample_findings
 from aerosource_models.uncertainty import estimate_limits
 
 LEAST_HOURS_FOR_LEVELS = 12  # with a value, to estimate a column's baseline
@@ -49,26 +46,18 @@ def every_column(settings: StationSettings, *species: Sequence[Column]) -> list[
     )
 
 
-def role_of(settings: StationSettings, column: Column) -> Role | None:
-    """What a column is to the fault checks. None for the wind, and for a column that is not used."""
-    if column.name == STANDARD:
-        return "standard"
-    if (instrument := settings.instruments.get(column.instrument)) is None:
-        return None
-    if instrument.is_species(column.name):
-        return "species"
-    return "mass" if column.name == instrument.mass else "gas" if column.name in instrument.tracers else None
-
-
 def reference_in(
     settings: StationSettings, hours: Hours, only: Sequence[Column] | None = None
 ) -> dict[Column, Level]:
-    """The level of each column that has enough values in these hours, or of `only` some."""
-    enough = (~np.isnan(hours.values)).sum(axis=0) >= LEAST_HOURS_FOR_LEVELS
-    columns = [
-        each for each, known in zip(hours.columns, enough, strict=True) if known and role_of(settings, each)
-    ]
-    columns = [each for each in columns if only is None or each in only]
+    """The level of each column that has enough sound values in these hours, or of `only` some."""
+    columns = [each for each in hours.columns if role_of(settings, each) not in (None, *WIND)]
+    wanted = [each for each in columns if only is None or each in only]
+    if not (~np.isnan(hours.of(wanted).values)).any():
+        return {}
+    table = _monitored(settings, hours, columns, {})
+    hours = hours.without(_among(hours, columns, unfit_for_baselines(table)))
+    enough = (~np.isnan(hours.of(wanted).values)).sum(axis=0) >= LEAST_HOURS_FOR_LEVELS
+    columns = list(compress(wanted, enough))
     if not columns:
         return {}
     measured = hours.of(columns)
@@ -111,13 +100,45 @@ def couplings_in(settings: StationSettings, hours: Hours) -> list[Coupling]:
     """For each pair of instruments, the columns with a clear lagged cross-correlation, if any."""
     own: dict[str, list[Column]] = {}
     for column in sorted(hours.columns):
-        if role_of(settings, column) not in (None, "standard"):
+        if role_of(settings, column) not in (None, "standard", *WIND):
             own.setdefault(column.instrument, []).append(column)
     pairs = (
         (ours, theirs, strongest_cross_correlation(hours.of(ours).values, hours.of(theirs).values))
         for ours, theirs in combinations(own.values(), 2)
     )
     return [Coupling(ours[found[0]], theirs[found[1]], found[2]) for ours, theirs, found in pairs if found]
+
+
+def _monitored(
+    settings: StationSettings,
+    hours: Hours,
+    columns: list[Column],
+    reference: Reference,
+    couplings: Sequence[Coupling] = (),
+) -> MonitoredHours:
+    at = [hours.columns.index(each) for each in columns]
+    usual, _, limit = np.array([reference.get(column, UNKNOWN) for column in columns]).reshape(-1, 3).T
+    return MonitoredHours(
+        hours.values[:, at],
+        hours.measurements.continues[:, at],
+        hours.below_limit[:, at],
+        tuple(channels_of(settings, columns).values()),
+        usual,
+        limit,
+        range(-hours.start % HOURS_PER_DAY, len(hours.values) + 1, HOURS_PER_DAY),
+        [
+            (columns.index(ours), columns.index(theirs), lag)
+            for ours, theirs, lag in couplings
+            if ours in columns and theirs in columns
+        ],
+    )
+
+
+def _among(hours: Hours, columns: Sequence[Column], cells: Mask) -> Mask:
+    """Some columns' cells, as cells of all the hours' columns."""
+    every = np.zeros(hours.values.shape, dtype=bool)
+    every[:, [hours.columns.index(each) for each in columns]] = cells
+    return every
 
 
 class Faults:
@@ -135,28 +156,32 @@ class Faults:
         couplings: Sequence[Coupling] | None = None,
         only: Sequence[Column] | None = None,
     ) -> None:
-        roles = {column: role for column in only or hours.columns if (role := role_of(settings, column))}
-        self.columns = list(roles)
-        self._hours, measured = hours, hours.of(self.columns)
-        usual, _, limit = np.array([reference.get(column, UNKNOWN) for column in roles]).reshape(-1, 3).T
-        self._table = MonitoredHours(
-            measured.values,
-            measured.continues,
-            hours.below_limit[:, [hours.columns.index(each) for each in roles]],
-            [column.name for column in roles],
-            [column.instrument for column in roles],
-            [settings.instruments[column.instrument].inlet for column in roles],
-            list(roles.values()),
-            usual,
-            limit,
-            range(-hours.start % HOURS_PER_DAY, len(hours.values) + 1, HOURS_PER_DAY),
-            [
-                (self.columns.index(ours), self.columns.index(theirs), lag)
-                for ours, theirs, lag in couplings or ()
-                if ours in roles and theirs in roles
-            ],
-        )
+        self.columns = [
+            column for column in dict.fromkeys(only or hours.columns) if role_of(settings, column)
+        ]
+        self._hours = hours
+        self._table = _monitored(settings, hours, self.columns, reference, couplings or ())
         self.findings = find_faults(self._table, slow=couplings is not None)
+
+    @property
+    def false_values(self) -> list[Finding]:
+        """The findings whose values stay out of everything, and not only out of fits."""
+        return [each for each in self.findings if each.kind in get_args(FalseValue)]
+
+    @property
+    def failed_samples(self) -> list[Finding]:
+        """The findings of the samples' own check. The hours are without those values already."""
+        at = [self._hours.columns.index(each) for each in self.columns]
+        return sample_findings(self._table, self._hours.failed[:, at])
+
+    def reasons(self, hindsight: bool) -> dict[tuple[Hour, Column], str]:
+        """Why each of the hourly means that are false is so."""
+        return {
+            (self._hours.start + row, self.columns[j]): finding.kind
+            for finding in reversed(self.false_values)
+            for row in np.flatnonzero(finding.rows(hindsight)).tolist()
+            for j in np.flatnonzero(finding.columns)
+        }
 
     def unconfirmed_clocks(self, midnight: Hour) -> set[str]:
         return unconfirmed_clocks(self._table, midnight - self._hours.start)
@@ -169,12 +194,7 @@ class Faults:
         hours, findings = self._hours, self.findings if findings is None else findings
         if not findings:
             return hours
-        suspect = np.zeros(hours.values.shape, dtype=bool)
-        suspect[:, [hours.columns.index(each) for each in self.columns]] = suspect_cells(
-            self._table, findings, hindsight
-        )
-        measurements = replace(hours.measurements, values=np.where(suspect, np.nan, hours.values))
-        return replace(hours, measurements=measurements, below_limit=hours.below_limit & ~suspect)
+        return hours.without(_among(hours, self.columns, suspect_cells(self._table, findings, hindsight)))
 
 
 def without_suspect_values(settings: StationSettings, hours: Hours, library: Library | None) -> Hours:
@@ -196,6 +216,5 @@ def without_suspect_values(settings: StationSettings, hours: Hours, library: Lib
 
 def rows_between(hours: Hours, start: Hour, end: Hour) -> Hours:
     rows = slice(start - hours.start, end - hours.start)
-    return replace(
-        hours, start=start, measurements=hours.measurements.select(rows), below_limit=hours.below_limit[rows]
-    )
+    measurements = hours.measurements.select(rows)
+    return Hours(start, hours.columns, measurements, hours.below_limit[rows], hours.failed[rows])

@@ -20,7 +20,7 @@ from aerosource.station.jobs.hourly_results import ApportionmentPlan, training_w
 from aerosource.station.jobs.pmf import CommissioningJob, RefitJob
 from aerosource.station.jobs.proposals import RecalibrationJob
 from aerosource.station.jobs.sample_results import SamplePlan
-from aerosource.station.jobs.windows import hours_for_fit, without
+from aerosource.station.jobs.windows import hours_for_fit
 from aerosource.station.library import Library
 from aerosource.station.state.libraries_in_use import holders_of_ids, libraries_in_use
 from aerosource.station.state.records import PMF, Refit, State, names_given
@@ -265,7 +265,7 @@ class _Work:
             ]
             for done, (start, end, library, inputs, *_) in enumerate(due):
                 hours = hours_for_fit(station, end - self._window, end, library)
-                hours = without(hours, hours.numbers[:, None] < start)
+                hours = hours.without(hours.numbers[:, None] < start)
                 job = BayesianJob(
                     inputs, station.settings, hours, library, seed_of(station.name, end), station.session
                 )

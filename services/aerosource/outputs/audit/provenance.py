@@ -23,7 +23,7 @@ from aerosource.station.suspect_values import Faults, reference_of
 from aerosource.store.history import Issued, RevisionHistory
 from aerosource.times import ALL_TIME, HOURS_PER_DAY, Hour, Seconds, midnight_before, start_of
 from aerosource_models.arrays import Vector
-from aerosource_models.monitoring.instrument_faults import LOOKBACK
+from aerosource_models.monitoring.findings import LOOKBACK
 from aerosource_models.sources import Profiles
 
 
@@ -161,10 +161,7 @@ class Provenance:
         hours = self.timeline.hours(start, end, columns)
         faults = Faults(self.settings, hours, reference_of(self.settings, self.library))
         return {
-            faults.columns[j]: finding.kind
-            for finding in faults.findings
-            if finding.rows(hindsight)[self.hour - start]
-            for j in np.flatnonzero(finding.columns)
+            column: kind for (hour, column), kind in faults.reasons(hindsight).items() if hour == self.hour
         }
 
     def _rebuild(self) -> tuple[StationSettings, Timeline, list[LogEntry] | None]:

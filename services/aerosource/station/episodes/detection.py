@@ -102,8 +102,7 @@ def detect_episodes(
     levels = dict(typical.levels)
     table = with_comparable_standards(station, newest, table, day)
     faults = Faults(settings, table, levels | reference_of(settings, newest), typical.couplings)
-    plainly_false = [each for each in faults.findings if each.kind in ("unit jump", "stuck")]
-    checked = faults.removed(hindsight=False, findings=plainly_false)
+    checked = faults.removed(hindsight=False, findings=faults.false_values)
     air = MeasuredAir(
         settings, rows_between(checked, hours.start, hours.stop), reference_of(settings, newest) | levels
     )

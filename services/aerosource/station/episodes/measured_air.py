@@ -6,8 +6,9 @@ import numpy as np
 
 from aerosource.config import StationSettings
 from aerosource.station.covariates import condition_columns, hour_of_day
+from aerosource.station.readings.channels import role_of
 from aerosource.station.readings.hours import Column, Hours
-from aerosource.station.suspect_values import UNKNOWN, Reference, role_of
+from aerosource.station.suspect_values import UNKNOWN, Reference
 from aerosource_models.arrays import Indices, Mask, Vector
 from aerosource_models.chemistry import identify
 from aerosource_models.event_hours import Levels

@@ -21,7 +21,7 @@ from aerosource_models.apportionment.gap_filling import Filler, Surroundings
 from aerosource_models.apportionment.imputation import REACH
 from aerosource_models.arrays import Indices, Mask, Matrix
 from aerosource_models.library.recalibration import uncalibrated
-from aerosource_models.monitoring.instrument_faults import LOOKBACK
+from aerosource_models.monitoring.findings import LOOKBACK
 from aerosource_models.parallel import single_threaded_blas
 from aerosource_models.sources import Profiles, SourceModel
 

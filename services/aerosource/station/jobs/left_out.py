@@ -8,9 +8,10 @@ import numpy as np
 from aerosource.config import StationSettings
 from aerosource.station.covariates import imputation_table
 from aerosource.station.library import Library
+from aerosource.station.readings.channels import role_of
 from aerosource.station.readings.hours import Column, Hours
 from aerosource.station.state.records import LeftOut, Origin
-from aerosource.station.suspect_values import role_of, rows_between
+from aerosource.station.suspect_values import rows_between
 from aerosource.times import Hour
 from aerosource_models.apportionment.left_out import LeftOutFiller, limits_or_guess, with_noise
 from aerosource_models.arrays import Matrix, Vector

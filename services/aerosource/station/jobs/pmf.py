@@ -10,10 +10,11 @@ from aerosource.config import STANDARD, StationSettings
 from aerosource.station.covariates import gases_in, hour_of_day
 from aerosource.station.library import Library, LibrarySource, Species, category_by_name
 from aerosource.station.namesakes import Holder, own_ids, with_ids
+from aerosource.station.readings.channels import role_of
 from aerosource.station.readings.hours import Column, Hours
 from aerosource.station.state.candidate import Candidate, find_candidates
 from aerosource.station.state.records import ActiveConstraints, Changes, Draft, EntryAtBound, Refit
-from aerosource.station.suspect_values import couplings_in, reference_in, role_of
+from aerosource.station.suspect_values import couplings_in, reference_in
 from aerosource.times import HOURS_PER_DAY, Hour, iso, start_of
 from aerosource_models.arrays import Indices
 from aerosource_models.library.commissioning import Commissioned, commission

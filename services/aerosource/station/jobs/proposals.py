@@ -15,11 +15,12 @@ from aerosource.station.jobs.pmf import sources_in, species_in, species_table, s
 from aerosource.station.jobs.windows import hours_for_fit, without
 from aerosource.station.library import RECALIBRATED, REFITTED, Library, Proposal, gains_in
 from aerosource.station.library_calendar import HOURS_PER_LEAP_YEAR, Applies, date_of
+from aerosource.station.readings.channels import role_of
 from aerosource.station.readings.hours import Column, Hours
 from aerosource.station.state.records import Changes, Draft, source_names
 from aerosource.station.state.station import StationState
 from aerosource.station.state.swaps import swap_text, swaps_of, uncalibrated_swaps
-from aerosource.station.suspect_values import couplings_in, role_of
+from aerosource.station.suspect_values import couplings_in
 from aerosource.times import HOURS_PER_DAY, Hour, midnight_before
 from aerosource_models.chemistry import identify
 from aerosource_models.library.recalibration import NEW, recalibrate

@@ -1,16 +1,11 @@
 """The hours that a fit is given."""
 
-from dataclasses import replace
-
-import numpy as np
-
 from aerosource.station.library import Library
 from aerosource.station.readings.hours import Hours
 from aerosource.station.state.drafts import LONGEST_SPAN
 from aerosource.station.state.station import StationState
 from aerosource.station.suspect_values import every_column, without_suspect_values
 from aerosource.times import Hour, start_of
-from aerosource_models.arrays import Mask
 
 
 def hours_for_fit(station: StationState, start: Hour, end: Hour, library: Library | None) -> Hours:
@@ -20,7 +15,7 @@ def hours_for_fit(station: StationState, start: Hour, end: Hour, library: Librar
     hours = timeline.hours(start, end, columns, start_of(end) + settings.wait)
     if library and library.since:
         since = [library.since.get(column.instrument, start) for column in columns]
-        hours = without(hours, hours.numbers[:, None] < since)
+        hours = hours.without(hours.numbers[:, None] < since)
     return without_suspect_values(settings, hours, library)
 
 
@@ -30,9 +25,3 @@ def last_year(station: StationState) -> Hours:
     if not span:  # a station may be given libraries before it has any reading
         return station.timeline.hours(span.start, span.start + 1, [])
     return hours_for_fit(station, max(span.start, span.stop - LONGEST_SPAN), span.stop, None)
-
-
-def without(hours: Hours, cells: Mask) -> Hours:
-    """The hours with these cells set to missing."""
-    measurements = replace(hours.measurements, values=np.where(cells, np.nan, hours.values))
-    return replace(hours, measurements=measurements, below_limit=hours.below_limit & ~cells)

@@ -1,9 +1,9 @@
 """Hourly means of readings."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -29,12 +29,16 @@ class Column(NamedTuple):
 
 @dataclass(frozen=True)
 class Hours:
-    """Hourly means, as hours × columns, for consecutive UTC hours from `start`."""
+    """Hourly means, as hours × columns, for consecutive UTC hours from `start`.
+
+    Where a sample failed its check, and so is no part of the mean, `failed` has the reason's number.
+    """
 
     start: Hour
     columns: tuple[Column, ...]
     measurements: Measurements
     below_limit: Mask
+    failed: Indices
 
     @property
     def values(self) -> Matrix:
@@ -50,6 +54,11 @@ class Hours:
             columns=np.array([self.columns.index(each) for each in columns], dtype=int)
         )
 
+    def without(self, cells: Mask) -> Self:
+        """The hours with these cells set to missing."""
+        measurements = replace(self.measurements, values=np.where(cells, np.nan, self.values))
+        return replace(self, measurements=measurements, below_limit=self.below_limit & ~cells)
+
 
 def average(
     readings: Iterable[Reading],
@@ -58,16 +67,17 @@ def average(
     columns: Sequence[Column],
     known_by: Indices | Seconds | None,
     angles: Collection[Column] = (),
+    check: Callable[[str, SampleArrays], Indices] | None = None,
 ) -> Hours:
     """Return the overlap-weighted means of usable `readings` for the hours from `start` up to `end`.
 
     Samples that end after `known_by`, which is one time or one for each hour, are left out. `angles` are
     in degrees, and are averaged as directions. Hours that one long sample dominates are joined, so that a
-    fit counts the sample once, as their mean.
+    fit counts the sample once, as their mean. Values that fail the `check` are left out.
     """
     shape = (end - start, len(columns))
     weight, total, variance, censored, above, questionable, length, east, north = np.zeros((9, *shape))
-    leader = np.zeros(shape, np.int64)
+    leader, failed = np.zeros((2, *shape), np.int64)
     deadline = np.broadcast_to(np.inf if known_by is None else known_by, end - start)
     position = {column: i for i, column in enumerate(columns)}
 
@@ -88,10 +98,13 @@ def average(
         values, stated, below = (
             each[:, picked][which] for each in (samples.values, samples.uncertainty, samples.below_limit)
         )
-        share = overlap[:, None] / SECONDS_PER_HOUR * (~np.isnan(values) | below)
         long = (ends - begins >= LONG_SAMPLE)[which]
         at = np.array([position[Column(instrument, samples.names[i])] for i in picked], dtype=int)
         cells = ((hour - start)[:, None] * len(columns) + at).ravel()
+        if check and (reasons := check(instrument, samples)[:, picked][which]).any():
+            np.maximum.at(failed.ravel(), cells, reasons.ravel())
+            values, below = np.where(reasons, np.nan, values), below & (reasons == 0)
+        share = overlap[:, None] / SECONDS_PER_HOUR * (~np.isnan(values) | below)
         terms = [
             (weight, share),
             (total, share * np.nan_to_num(values)),
@@ -122,7 +135,7 @@ def average(
         continues=(leader > 0) & (np.diff(leader, axis=0, prepend=0) == 0),
         length=np.nan_to_num(length / weight, nan=1),
     )
-    return Hours(start, tuple(columns), measurements, (above == 0) & ~np.isnan(weight))
+    return Hours(start, tuple(columns), measurements, (above == 0) & ~np.isnan(weight), failed)
 
 
 def _tables(readings: Iterable[Reading], instruments: Collection[str]) -> Iterator[tuple[str, SampleArrays]]:

@@ -8,8 +8,9 @@ import numpy as np
 from aerosource.config import StationSettings
 from aerosource.station.covariates import condition_columns
 from aerosource.station.library import Library, LibrarySource, Species
+from aerosource.station.readings.channels import role_of
 from aerosource.station.readings.hours import Column, Hours
-from aerosource.station.suspect_values import reference_in, role_of
+from aerosource.station.suspect_values import reference_in
 from aerosource.times import Hour
 from aerosource_models.chemistry import counted_once, identify
 from aerosource_models.event_hours import FIREWORKS_TRACERS, Levels

@@ -5,10 +5,11 @@ from typing import get_args
 
 from aerosource.station.state.archive import OpenArchive
 from aerosource.station.state.baseline import Baseline
-from aerosource.station.state.episode import Alert, DayEpisodes, Episode
+from aerosource.station.state.episode import SILENT, Alert, DayEpisodes, Episode
 from aerosource.station.state.records import EpisodeChanges, Offer
 from aerosource.times import Hour
-from aerosource_models.monitoring.instrument_faults import CLOCK_SPANS, Kind
+from aerosource_models.monitoring.findings import Kind
+from aerosource_models.monitoring.instrument_faults import CLOCK_SPANS
 
 LOOKBACK = CLOCK_SPANS[-1]  # h before a day that bear on its episodes
 BASELINES_HELD = 2
@@ -85,7 +86,7 @@ class EpisodeCache:
             return [
                 each
                 for each in archive.episodes()
-                if each.topic.kind == "fault" and each.topic.subject in get_args(Kind)
+                if each.topic.kind == "fault" and each.topic.subject in {*get_args(Kind)} - {SILENT}
             ]
 
     def offers(self) -> list[Offer]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from aerosource.config import StationSettings
 from aerosource.station.fingerprint import fingerprint
+from aerosource.station.readings.channels import SampleCheck
 from aerosource.station.readings.corrections import Corrected, Corrections
 from aerosource.station.readings.day_index import Day, DayIndex
 from aerosource.station.readings.hours import Column, Hours, average
@@ -57,6 +58,7 @@ class Timeline:
         self.reported = dict(reported or {})
         self.corrections = Corrections(settings, log)
         self.strays = strays
+        self.check = SampleCheck(settings)
         self._settings = settings
         self._examined: dict[tuple[Hour, ...], Stretch] = {}
         self._is_settled = False  # whether the record was last found to have no short stretch
@@ -304,3 +306,5 @@ class Timeline:
 
 def _hours_of(strays: Iterable[Stray]) -> set[Hour]:
     return {day + i for each in strays for day, _ in each.days for i in range(HOURS_PER_DAY)}
+        hours = average(self._usable(start, end), start, end, listed, known_by, vanes, self.check)
+        return replace(hours, columns=tuple(columns))

@@ -1,0 +1,190 @@
+"""What the quality check is given, and what it finds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from aerosource_models.arrays import Indices, Mask, Matrix, Vector
+from aerosource_models.chemistry import identify
+
+LOOKBACK = 24  # h on which a false value is judged; the slow faults need twice that; chosen
+STRONG = 3.0  # times its detection limit, above which a species is well measured; chosen
+ANIONS = ("F", "Cl", "NO2", "NO3", "PO4", "SO4")
+
+# The faults' names in exports. The values of the first kinds are false, and those of the slow ones only off.
+FalseValue = Literal[
+    "silent", "out of range", "missing-value code", "repeated number", "raised limit", "unit jump", "stuck",
+    "mass and chemistry disagree", "lone spike",
+]  # fmt: skip
+SlowFault = Literal["drifting standard", "sulfur parts from sulfate", "shifted clock"]
+Kind = Literal[FalseValue, SlowFault]
+Role = Literal["species", "mass", "gas", "wind speed", "wind direction", "standard"]
+
+
+class Channel(NamedTuple):
+    """What the settings say of a column.
+
+    Attributes
+    ----------
+    name, instrument, role
+        The role "standard" is an instrument's internal standard.
+    inlet
+        The size cut, such as "PM2.5", if it is known.
+    unit
+        The µg/m³ for each 1 in the instrument's own files, in which loggers write their codes.
+    """
+
+    name: str
+    instrument: str
+    role: Role
+    inlet: str | None = None
+    unit: float = 1.0
+
+
+@cache
+def analysers(channels: tuple[Channel, ...]) -> dict[tuple[str, str], Mask]:
+    """Return the species that one analyser measures, by their instrument and what they are.
+
+    A merged file is one instrument in the settings, but its elements, anions, cations and carbon fail apart.
+    """
+
+    def family(name: str) -> str:
+        identity = identify(name)
+        if identity.kind == "ion":
+            return "anions" if identity.formula in ANIONS else "cations"
+        return {"carbon": "carbon", "other": "other species"}.get(identity.kind, f"{identity.kind}s")
+
+    keys = [(each.instrument, family(each.name)) if each.role == "species" else None for each in channels]
+    return {key: np.array([each == key for each in keys]) for key in keys if key}
+
+
+@dataclass(frozen=True)
+class MonitoredHours:
+    """A station's readings, as consecutive hours × columns, and what is known of each column.
+
+    Attributes
+    ----------
+    values
+        Hours × columns, with concentrations in µg/m³. NaN is missing.
+    continues, below_limit
+        Hours × columns: the later hours of a long sample, and the non-detects.
+    channels
+        One for each column.
+    usual, limit
+        Each column's baseline (its median) and detection limit, in the column's unit. NaN if unknown.
+    midnights
+        The rows at which a day begins.
+    couplings
+        The lagged cross-correlations by which clocks are checked: two columns, and their normal lag in
+        hours.
+    """
+
+    values: Matrix
+    continues: Mask
+    below_limit: Mask
+    channels: tuple[Channel, ...]
+    usual: Vector
+    limit: Vector
+    midnights: Sequence[int] = ()
+    couplings: Sequence[tuple[int, int, int]] = ()
+
+    @property
+    def names(self) -> list[str]:
+        """Each column's name."""
+        return [each.name for each in self.channels]
+
+    @property
+    def instruments(self) -> list[str]:
+        """Each column's instrument."""
+        return [each.instrument for each in self.channels]
+
+    def having(self, *roles: Role) -> Mask:
+        """Return which columns have one of these roles."""
+        return np.array([each.role in roles for each in self.channels], dtype=bool)
+
+    def of(self, instrument: str) -> Mask:
+        """Return which columns are this instrument's."""
+        return np.array([each.instrument == instrument for each in self.channels], dtype=bool)
+
+    def only(self, column: int) -> Mask:
+        """Return a mask of the columns that marks this one."""
+        return np.arange(len(self.channels)) == column
+
+    @property
+    def strong(self) -> Mask:
+        """The species and mass columns whose baseline is well above their detection limit."""
+        return self.having("species", "mass") & (self.usual > STRONG * self.limit)
+
+    def without(self, cells: Mask) -> Self:
+        """Return the table with these cells missing."""
+        return replace(
+            self, values=np.where(cells, np.nan, self.values), below_limit=self.below_limit & ~cells
+        )
+
+
+class Finding(NamedTuple):
+    """One kind of fault in some columns, hour by hour.
+
+    Attributes
+    ----------
+    kind
+        The fault's name.
+    instruments
+        The instrument at fault, or two if the data cannot tell which it is.
+    columns
+        For each column of the table, whether it is affected.
+    since
+        For each row, the first row of the fault as far as is known at that hour, or −1 if there is no
+        fault.
+    size
+        For each row, how far off the values are: a factor, the false value itself, or for a clock the hours
+        by which it is ahead.
+    """
+
+    kind: Kind
+    instruments: tuple[str, ...]
+    columns: Mask
+    since: Indices
+    size: Vector
+
+    def rows(self, hindsight: bool) -> Mask:
+        """Return which rows are suspect. With `hindsight`, that includes those before the detection."""
+        suspect = self.since >= 0
+        if hindsight:
+            for row in np.flatnonzero(suspect):
+                suspect[self.since[row] : row] = True
+        return suspect
+
+
+def by_column(kind: Kind, table: MonitoredHours, cells: Mask, size: Matrix) -> list[Finding]:
+    """Return a finding for each column that has some of the failed `cells`. `size` is hours × columns."""
+    return [
+        Finding(kind, (table.channels[j].instrument,), table.only(j), spanning(cells[:, j]), size[:, j])
+        for j in np.flatnonzero(cells.any(axis=0)).tolist()
+    ]
+
+
+def spanning(flagged: Mask, hours: int = 1) -> Indices:
+    """Return `Finding.since` for rows that each show a fault of the last so many `hours`."""
+    return np.where(flagged, np.maximum(np.arange(len(flagged)) - hours + 1, 0), -1)
+
+
+def run_start(sure: Mask, likely: Mask, gap: Mask) -> Indices:
+    """Return `Finding.since` for each run of `likely` rows, from a `sure` one in it on.
+
+    A `gap` does not end a run. So a fault holds through the hours in which it could not be proved.
+    """
+    rows, likely = np.arange(len(sure)), likely | sure
+    first = np.maximum.accumulate(np.where(likely | gap, 0, rows + 1))
+    first = np.maximum(first, rows - LOOKBACK + 3)  # as it may take three rows to be sure
+    first = np.minimum.accumulate(np.where(likely, rows, len(rows))[::-1])[::-1][np.minimum(first, rows)]
+    return np.where(likely & (np.maximum.accumulate(np.where(sure, rows, -1)) >= first), first, -1)
+
+
+def trailing(series: Vector, hours: int) -> Matrix:
+    """Return, for each row of a series, its last so many `hours`. Those before its start are NaN."""
+    return sliding_window_view(np.append(np.full(hours - 1, np.nan), series), hours)

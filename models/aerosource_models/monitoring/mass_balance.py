@@ -1,0 +1,180 @@
+"""Judge the mass and the chemistry of an hour against each other.
+
+Real extremes pass, because both show them. No baseline is needed, so a fault is found even if it fills
+most of a record. The rules are this project's own, and their bounds are chosen far beyond real air.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from aerosource_models.arrays import Mask, Vector
+from aerosource_models.chemistry import CRUST, compound_mass, counted_once, identify
+from aerosource_models.monitoring.findings import (
+    Channel,
+    Finding,
+    Kind,
+    MonitoredHours,
+    analysers,
+    by_column,
+    run_start,
+)
+from aerosource_models.monitoring.intercomparison import UNIT_ERROR
+from aerosource_models.monitoring.sample_check import CODES, EVERYWHERE, is_one_of
+
+APART = 3.0  # factor by which the mass and the sum of the species may differ
+NOISE = 8.0  # µg/m³ by which the species may pass that: about three deviations of an hourly mass monitor
+ONE_SPECIES = 1.5  # times the mass, which no single species passes but organics, whose vapours are lost
+UNMEASURED = 50.0  # µg/m³ of mass that needs no chemistry
+UNSEEN = 2000.0  # µg/m³ of smoke, and of dust, that is believed where nothing would show it
+SMOKE_PER = {"K": 500.0, "EC": 100.0}  # the most smoke for each µg of these
+COARSE = 10.0  # the most dust in the mass for each µg that the chemistry shows, whose inlet may be finer
+NEXT_TO_NONE = 3.0  # µg/m³; a lower mass cannot show that a species is too high
+ORDINARY = 300.0  # µg/m³ of species, which is then believed rather than that mass
+SOME_CHEMISTRY = 5.0  # µg/m³, beside which a mass of 0 or -1 is a code
+HAZY = 30.0  # µg/m³; more mass need not bring more of every analyser's species
+LEAST_SHARE = {"elements": 3e-4, "anions": 2e-3, "cations": 1e-3, "carbon": 2e-3, "fragments": 2e-3}
+LONE, LONE_ORGANICS = 10.0, 300.0  # times all other species together, which one species does not reach
+LEAST_SPIKE = 50.0  # µg/m³; a lower one may be a plume of one metal
+DISAGREE: Kind = "mass and chemistry disagree"
+
+
+class _Weights(NamedTuple):
+    """For each column, the µg of mass that a µg of it adds, and the most smoke and dust that it can show."""
+
+    once: Vector
+    compound: Vector
+    smoke: Vector
+    dust: Vector
+    organic: Mask
+    within_mass: Vector  # the least share of it that the mass monitor's inlet lets in
+
+
+@cache
+def _weights(channels: tuple[Channel, ...]) -> _Weights:
+    species = np.array([each.role == "species" for each in channels])
+    names = [each.name if each.role == "species" else "" for each in channels]
+    identities = list(map(identify, names))
+    # What has no known name may be a sum of the others, or no mass at all.
+    once = counted_once(names, [None] * len(names)) * [each.kind != "other" for each in identities] * species
+    crust = {name: share for name, share in CRUST.items() if name in ("Si", "Al", "Fe", "Ca", "Ti")}
+    cut = min((_size_cut(each.name) for each in channels if each.role == "mass"), default=np.nan)
+    return _Weights(
+        once,
+        compound_mass(names) * species,
+        np.array([SMOKE_PER.get(each.formula, np.nan) for each in identities]),
+        np.array([COARSE * 100 / crust.get(each.formula, np.nan) for each in identities]),
+        np.array([each.formula in ("OC", "Org") or each.kind == "fragment" for each in identities]),
+        np.array([1 / COARSE if _size_cut(each.inlet or "") > cut else 1 for each in channels]),
+    )
+
+
+def _size_cut(name: str) -> float:
+    """The µm of a name such as PM2.5, PM25 or TSP, or NaN."""
+    if size := re.search(r"(?i)pm[ _]?(10|2[.,p_]?5|1)", name):
+        return {"10": 10, "1": 1}.get(size[1], 2.5)
+    return 100 if name.upper() == "TSP" else np.nan
+
+
+def lost_signals(table: MonitoredHours) -> Iterator[Finding]:
+    """Find an analyser whose species together are less than any air with that much mass holds."""
+    mass = _mass_in(table)
+    everywhere = np.array([identify(name).formula in EVERYWHERE for name in table.names], dtype=bool)
+    for (instrument, family), own in analysers(table.channels).items():
+        if family in LEAST_SHARE and (own & everywhere).any():
+            shown = (~np.isnan(table.values) & ~table.below_limit)[:, own & everywhere].any(axis=1)
+            total = np.where(shown, np.nansum(np.abs(table.values[:, own]), axis=1), np.nan)
+            share = total / np.clip(mass, NOISE, HAZY) / LEAST_SHARE[family]
+            sure = (share < 1) & (total > 0) & (mass >= NOISE)
+            if sure.any():
+                likely = total < APART * HAZY * LEAST_SHARE[family]
+                since = run_start(sure, likely, np.isnan(total))
+                yield Finding("unit jump", (instrument,), own, since, np.full(len(mass), 1e-3))
+
+
+def false_masses(table: MonitoredHours) -> Iterator[Finding]:
+    """Find a mass that is far above what the chemistry allows, or far below what it shows."""
+    mass, weights = _mass_in(table), _weights(table.channels)
+    if np.isnan(mass).all():
+        return
+    j = int(table.having("mass").argmax())
+    parts = np.maximum(np.nan_to_num(table.values), 0) * weights.once
+    shown = parts @ weights.compound
+    has_organics = (~np.isnan(table.values[:, weights.organic])).any(axis=1)
+    smoke = np.where(has_organics, 0, np.fmax.reduce(table.values * weights.smoke, axis=1))
+    hidden = np.array([smoke, np.fmax.reduce(table.values * weights.dust, axis=1)]).clip(0)
+    proved = APART * shown + np.nansum(hidden, axis=0) + UNMEASURED
+    allowed = proved + UNSEEN * np.isnan(hidden).sum(axis=0)
+    code = is_one_of(mass / table.channels[j].unit, (*CODES, 0))
+
+    inside = parts * weights.within_mass
+    total = inside.sum(axis=1)
+    kinds = np.array([identify(name).kind for name in table.names])
+    kinds[weights.organic] = "carbon"
+    largest = np.max([inside[:, kinds == kind].sum(axis=1) for kind in set(kinds)], axis=0)
+    # One analyser can be wrong, but hardly two. Nor does a unit error of the chemistry leave it ordinary.
+    outvoted = (total - largest > ONE_SPECIES * mass + NEXT_TO_NONE) & (total < UNIT_ERROR * mass)
+    low = (total > APART * mass.clip(0) + NOISE) & (outvoted | ((mass < NEXT_TO_NONE) & (total < ORDINARY)))
+    low |= code & (mass <= 0) & (total > SOME_CHEMISTRY) & (total < ORDINARY)
+
+    ratio, gap = mass / np.where(shown > 0, shown, np.nan), np.isnan(mass)
+    runs = [
+        run_start(mass > np.where(code, proved, allowed), mass > proved, gap),
+        run_start(low, mass < np.maximum(total / APART, 1), gap),
+    ]
+    since = np.maximum(*runs)
+    in_other_unit = ~code & ((ratio > APART * UNIT_ERROR) | ((ratio > 0) & (ratio * UNIT_ERROR < 1)))
+    instrument, column = (table.channels[j].instrument,), table.only(j)
+    yield Finding("missing-value code", instrument, column, np.where(code, since, -1), mass)
+    factor = np.where(mass > shown, 1e3, 1e-3)
+    yield Finding("unit jump", instrument, column, np.where(in_other_unit, since, -1), factor)
+    yield Finding(DISAGREE, instrument, column, np.where(code | in_other_unit, -1, since), mass)
+
+
+def false_species(table: MonitoredHours) -> Iterator[Finding]:
+    """Find the species, or the analysers, that weigh far more than the mass."""
+    mass, weights = _mass_in(table), _weights(table.channels)
+    mass[2:][(mass[2:] == mass[1:-1]) & (mass[2:] == mass[:-2]) & ~_continued(table)[2:]] = np.nan  # stuck?
+    most = APART * mass.clip(0) + NOISE
+    values = np.nan_to_num(table.values) * table.having("species") * weights.within_mass
+    known = np.array([identify(name).kind != "other" for name in table.names], dtype=bool)
+    over = known & (values > np.where(weights.organic, APART, ONE_SPECIES) * mass.clip(0)[:, None] + NOISE)
+    groups = analysers(table.channels)
+    totals = np.array([values[:, own] @ known[own] for own in groups.values()]).reshape(len(groups), -1)
+    without_largest = np.array([(values[:, own] * known[own]).max(axis=1) for own in groups.values()])
+    for ((instrument, _), own), total, top in zip(groups.items(), totals, without_largest, strict=True):
+        # Unless one species explains it, all of the analyser's values are wrong.
+        whole = (total > most) & (total - top > ONE_SPECIES * mass.clip(0) + NEXT_TO_NONE)
+        if whole.any():
+            since = run_start(whole, total > np.fmin(mass, ORDINARY), ~(total > 0))
+            jumped = ~(total < UNIT_ERROR / APART * mass)
+            yield Finding(
+                "unit jump", (instrument,), own, np.where(jumped, since, -1), np.full(len(mass), 1e3)
+            )
+            yield Finding(DISAGREE, (instrument,), own, np.where(jumped, -1, since), total)
+            over[np.ix_(since >= 0, own)] = False
+    yield from by_column(DISAGREE, table, over, table.values)
+
+
+def lone_spikes(table: MonitoredHours) -> Iterator[Finding]:
+    """Find one species that outweighs all the others many times, in an hour with no mass to confirm it."""
+    values = np.where(table.having("species"), table.values, np.nan)
+    if not (values > LEAST_SPIKE).any():
+        return
+    others = np.nansum(values.clip(0), axis=1, keepdims=True) - values
+    bulk = np.array([identify(name).formula in ("OC", "Org") for name in table.names], dtype=bool)
+    judged = np.isnan(_mass_in(table)) & ((~np.isnan(values)).sum(axis=1) > 3)
+    lone = (values > LEAST_SPIKE) & (values > np.where(bulk, LONE_ORGANICS, LONE) * others) & judged[:, None]
+    # A species that usually outweighs the rest may be their total.
+    yield from by_column("lone spike", table, lone & (values > LONE * table.usual), values)
+
+
+def _mass_in(table: MonitoredHours) -> Vector:
+    return np.fmax.reduce(table.values[:, table.having("mass")], axis=1, initial=np.nan)
+
+
+def _continued(table: MonitoredHours) -> Mask:
+    return np.asarray(table.continues[:, table.having("mass")].any(axis=1))

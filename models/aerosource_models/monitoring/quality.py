@@ -1,0 +1,83 @@
+"""The quality check of hourly values, for stations and for tables alike. It needs nothing but readings.
+
+`sample_check.py` comes first, on each sample. The searches here follow in turn, and each sees the table
+without what the earlier ones found, so that one accident is one fault.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from aerosource_models.arrays import Mask
+from aerosource_models.monitoring import instrument_faults as against_past
+from aerosource_models.monitoring import mass_balance
+from aerosource_models.monitoring.findings import Finding, MonitoredHours
+
+_FALSE_VALUES = (
+    against_past.codes,
+    against_past.raised_limits,
+    against_past.stuck,
+    against_past.unit_jumps,
+    mass_balance.false_masses,
+    mass_balance.lost_signals,
+    mass_balance.false_species,
+    mass_balance.lone_spikes,
+)
+_SLOW_FAULTS = (against_past.standard_drift, against_past.sulfur_ratio_drift, against_past.shifted_clocks)
+
+
+def find_faults(table: MonitoredHours, slow: bool) -> list[Finding]:
+    """Find the faults in a table. Each row is judged only by itself and by earlier rows.
+
+    Parameters
+    ----------
+    table
+        The readings. The first 48 rows have less history to be judged by.
+    slow
+        Whether to look for drifts and shifted clocks too, and not only for false values.
+    """
+    findings: list[Finding] = []
+    for search in (*_FALSE_VALUES, *_SLOW_FAULTS) if slow else _FALSE_VALUES:
+        found = [each for each in search(table) if (each.since >= 0).any()] if table.values.size else []
+        findings += found
+        if found and search in _FALSE_VALUES:
+            table = table.without(suspect_cells(table, found, hindsight=False))
+    return findings
+
+
+def suspect_cells(table: MonitoredHours, findings: Sequence[Finding], hindsight: bool) -> Mask:
+    """Return the cells, as hours × columns, that any of the findings makes suspect.
+
+    Parameters
+    ----------
+    table
+        The readings.
+    findings
+        From `find_faults` on that table.
+    hindsight
+        Whether to include each fault's hours from before it was detected.
+    """
+    cells = np.zeros(table.values.shape, dtype=bool)
+    for finding in findings:
+        cells |= np.outer(finding.rows(hindsight), finding.columns)
+    return cells
+
+
+def unfit_for_baselines(table: MonitoredHours) -> Mask:
+    """Return the cells that a table's own baselines must not rest on, however many they are.
+
+    These are the faults that need no baseline, and what may be a raised limit or a stuck value: non-detects
+    and long runs that lie above the lower quartile of the column's other values.
+    """
+    unknown = np.full(len(table.channels), np.nan)
+    unfit = suspect_cells(table, find_faults(replace(table, usual=unknown, limit=unknown), slow=False), True)
+    values = np.where(unfit, np.nan, table.values)
+    doubtful = table.below_limit & (values > 0)
+    for j in range(values.shape[1]):
+        run = np.cumsum(np.diff(values[:, j], prepend=np.nan) != 0)
+        doubtful[:, j] |= np.bincount(run, ~table.continues[:, j])[run] >= against_past.STUCK_SAMPLES
+        sound = values[~doubtful[:, j] & ~table.below_limit[:, j] & ~np.isnan(values[:, j]), j]
+        if doubtful[:, j].any() and len(sound):
+            unfit[:, j] |= doubtful[:, j] & (values[:, j] > np.quantile(sound, 0.25))
+    return unfit
