@@ -67,15 +67,16 @@ def codes(table: MonitoredHours) -> Iterator[Finding]:
 def raised_limits(table: MonitoredHours) -> Iterator[Finding]:
     """Find non-detects whose limit lies above the species' usual values, so that half of it is no estimate.
 
-    If two species of an instrument show that, its other non-detects are not believed either.
+    If two species of an instrument showed that in the last day, none of its limits that high is believed.
     """
     limits = np.where(table.below_limit & table.having("species"), 2 * table.values, 0)
     raised = limits > np.maximum(RAISED_LIMIT * table.usual, STRONG * table.limit)
     if not raised.any():
         return
     for own in map(table.of, dict.fromkeys(table.instruments)):
-        all_raised = (raised & own).sum(axis=1, keepdims=True) > 1
-        raised |= own & all_raised & (limits > 0)
+        lowest = np.where(raised & own, limits, np.inf).min(axis=1)
+        lowest[(raised & own).sum(axis=1) < 2] = np.inf
+        raised |= own & (limits >= np.nanmin(trailing(lowest, LOOKBACK), axis=1, keepdims=True))
     yield from by_column("raised limit", table, raised, limits)
 
 
@@ -115,8 +116,10 @@ def stuck(table: MonitoredHours) -> Iterator[Finding]:
     values, ones = table.values, np.ones(len(table.values))
     judged = table.having("species", "mass", "gas")
     measured = ~np.isnan(values) & judged
+    # Each value is compared with the last one before it, so that a gap ends no run.
+    last = np.maximum.accumulate(np.where(measured, np.arange(len(values))[:, None], 0), axis=0)
     repeats = np.zeros(values.shape, dtype=bool)
-    repeats[1:] = np.abs(np.diff(values, axis=0)) <= 1e-9 * np.abs(values[1:])
+    repeats[1:] = np.abs(values[1:] - np.take_along_axis(values, last[:-1], 0)) <= 1e-9 * np.abs(values[1:])
     if (repeats & ~table.continues).sum(axis=0).max(initial=0) < STUCK_SAMPLES - 1:
         return
     groups = [(name, table.of(name) & judged) for name in dict.fromkeys(table.instruments)]
@@ -125,11 +128,11 @@ def stuck(table: MonitoredHours) -> Iterator[Finding]:
     for instrument, own in groups:
         numbers = (measured & (values != 0) & ~table.below_limit)[:, own].sum(axis=1)
         frozen = (repeats | ~measured)[:, own].all(axis=1) & (numbers >= 3) & ~found[:, own].all(axis=1)
-        since = _repeats_start(
-            frozen, np.asarray((table.continues & measured)[:, own].any(axis=1)), STUCK_SAMPLES * ones
-        )
-        found |= np.outer(since >= 0, own)
-        yield Finding("stuck", (instrument,), own, since, ones)
+        if frozen.any():
+            known, continues = np.any([measured[:, own], (table.continues & measured)[:, own]], axis=2)
+            since = _repeats_start(frozen, known, continues, STUCK_SAMPLES * ones)
+            found |= np.outer(since >= 0, own)
+            yield Finding("stuck", (instrument,), own, since, ones)
     # A species' value at or under its median may be the number that stands for a non-detect.
     well_detected = (values > np.maximum(STRONG * table.limit, table.usual / 2)) & ~table.below_limit
     well_detected &= ~np.isclose(values, table.usual, 0.02) & table.having("species")
@@ -137,32 +140,34 @@ def stuck(table: MonitoredHours) -> Iterator[Finding]:
     vanished = (values == 0) & table.strong & [identify(name).formula in ("S", "SO4") for name in table.names]
     same = repeats & (well_detected | vanished | (table.having("mass") & ~table.below_limit))
     for j in np.flatnonzero(same.sum(axis=0) >= STUCK_SAMPLES - 1).tolist():
-        needed = np.where(
-            vanished[:, j], STUCK_SAMPLES, _needed(values[:, j], repeats[:, j], table.continues[:, j])
-        )
-        since = np.where(found[:, j], -1, _repeats_start(same[:, j], table.continues[:, j], needed))
-        yield Finding("stuck", (table.instruments[j],), table.only(j), since, ones)
+        needed = _needed(values[:, j], repeats[:, j], table.continues[:, j])
+        needed[vanished[:, j]] = STUCK_SAMPLES
+        since = _repeats_start(same[:, j], measured[:, j], table.continues[:, j], needed)
+        yield Finding("stuck", (table.instruments[j],), table.only(j), np.where(found[:, j], -1, since), ones)
+
+
+def _run_starts(repeats: Mask, known: Mask) -> Indices:
+    """For each row, the first of its run of equal values, or of the last `LOOKBACK` rows."""
+    rows = np.arange(len(repeats))
+    return np.maximum(np.maximum.accumulate(np.where(repeats | ~known, 0, rows)), rows - LOOKBACK + 1)
 
 
 def _needed(values: Vector, repeats: Mask, continues: Mask) -> Vector:
     """How many equal samples are too many, by how often the column repeated itself before each run."""
     scale = 10.0 ** np.floor(np.log10(np.where(np.abs(values) > 0, np.abs(values), 1)) - 1)
     precise = np.abs(values / scale - np.round(values / scale)) > 1e-6
-    rows = np.arange(len(values))
-    first, run = np.maximum(rows - LOOKBACK + 1, 0), np.maximum.accumulate(np.where(repeats, 0, rows))
-    alike, samples = (np.cumsum(each & ~continues) for each in (repeats, ~np.isnan(values)))
-    last = np.maximum(run, first)
+    known = ~np.isnan(values)
+    first, last = np.maximum(np.arange(len(values)) - LOOKBACK + 1, 0), _run_starts(repeats, known)
+    alike, samples = (np.cumsum(each & ~continues) for each in (repeats & np.roll(known, 1), known))
     chance = (alike[last] - alike[first] + 1) / (samples[last] - samples[first] + 2)
     coarse = np.clip(1 + np.log(BY_CHANCE) / np.log(chance), STUCK_SAMPLES, STUCK_IF_COARSE)
     return np.where(precise, STUCK_SAMPLES, coarse)
 
 
-def _repeats_start(repeats: Mask, continues: Mask, needed: Vector) -> Indices:
+def _repeats_start(repeats: Mask, known: Mask, continues: Mask, needed: Vector) -> Indices:
     """Where a run of repeats holds enough samples within `LOOKBACK`: its first row within that."""
-    rows = np.arange(len(repeats))
-    first = np.maximum(np.maximum.accumulate(np.where(repeats, 0, rows)), rows - LOOKBACK + 1)
-    samples = np.cumsum(~continues)
-    return np.where(repeats & (samples - samples[first] + 1 >= needed), first, -1)
+    first, samples = _run_starts(repeats, known), np.cumsum(known & ~continues)
+    return np.where(repeats & (samples - samples[first] + known[first] >= needed), first, -1)
 
 
 def _lasting(logs: Vector, beyond: float, hours: int) -> tuple[Indices, Vector]:

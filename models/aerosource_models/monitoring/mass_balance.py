@@ -85,10 +85,10 @@ def lost_signals(table: MonitoredHours) -> Iterator[Finding]:
     everywhere = np.array([identify(name).formula in EVERYWHERE for name in table.names], dtype=bool)
     for (instrument, family), own in analysers(table.channels).items():
         if family in LEAST_SHARE and (own & everywhere).any():
-            shown = (~np.isnan(table.values) & ~table.below_limit)[:, own & everywhere].any(axis=1)
+            shown = (np.abs(table.values[:, own & everywhere]) > 0).any(axis=1)
             total = np.where(shown, np.nansum(np.abs(table.values[:, own]), axis=1), np.nan)
             share = total / np.clip(mass, NOISE, HAZY) / LEAST_SHARE[family]
-            sure = (share < 1) & (total > 0) & (mass >= NOISE)
+            sure = (share < 1) & (mass >= NOISE)
             if sure.any():
                 likely = total < APART * HAZY * LEAST_SHARE[family]
                 since = run_start(sure, likely, np.isnan(total))

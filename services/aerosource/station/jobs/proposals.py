@@ -12,7 +12,7 @@ from aerosource.station.decisions.instrument_changes import Change
 from aerosource.station.decisions.library_decisions import times_it_may_have
 from aerosource.station.fingerprint import seed_of
 from aerosource.station.jobs.pmf import sources_in, species_in, species_table, standards_in
-from aerosource.station.jobs.windows import hours_for_fit, without
+from aerosource.station.jobs.windows import hours_for_fit
 from aerosource.station.library import RECALIBRATED, REFITTED, Library, Proposal, gains_in
 from aerosource.station.library_calendar import HOURS_PER_LEAP_YEAR, Applies, date_of
 from aerosource.station.readings.channels import role_of
@@ -147,7 +147,7 @@ def refitted(station: StationState, library: Library, times: Applies) -> Library
         [not times.covers(day) or day in other_units for day in range(start, end, HOURS_PER_DAY)],
         HOURS_PER_DAY,
     )
-    measured = without(hours, outside[:, None]).of(library.columns)
+    measured = hours.without(outside[:, None]).of(library.columns)
     try:
         with single_threaded_blas():
             found = refit_season(library.model, measured, seed_of(station.name, end))

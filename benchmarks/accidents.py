@@ -1,0 +1,74 @@
+"""Does an accident give the sources that empty cells give, one fault, and no episode?
+
+    python benchmarks/accidents.py [--only NAME ...] [--jobs 2]
+
+Each accident is written into 30 days of the twin and of Taichung, which are then run beside a copy with those
+cells empty. `moved` is the largest change of a source's mean over the accident's hours, and `first_moved`
+that of the first issues, as shares of the mean mass. The exit status is 1 if a case misses.
+"""
+
+import argparse
+import os
+import sys
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from itertools import product
+from pathlib import Path
+
+import pandas as pd
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+
+from support.accidents import ACCIDENTS, write_station
+from support.stations import ConfiguredStation
+
+MOST_MOVED = 0.02
+
+
+def compare(station: str, name: str) -> dict[str, object]:
+    accident, data = ACCIDENTS[name], Path(os.environ["AEROSOURCE_DATA"])
+    with tempfile.TemporaryDirectory() as folder:
+        configs = [write_station(data, station, Path(folder, str(each)), accident, each) for each in (0, 1)]
+        runs = [ConfiguredStation(each.parent, each, station) for each in configs]
+        for each in runs:
+            each.run()
+        final, first = (
+            [each.export(first=first).pivot(index="time", columns="source", values="value") for each in runs]
+            for first in (False, True)
+        )
+        faults, known = (each.export("faults") for each in runs)
+        episodes, expected = (set(each.export("episodes").id) for each in runs)
+    hours, mass = final[1].index[accident.start :][: accident.hours + 2], final[1].sum(axis=1).mean()
+
+    def moved(tables: list[pd.DataFrame]) -> float:
+        ours, theirs = (each.drop(columns="unexplained").reindex(hours).fillna(0).mean() for each in tables)
+        return float(ours.sub(theirs, fill_value=0).abs().max() / mass)
+
+    # Empty cells may be a silence themselves.
+    new = faults[~faults.id.isin(known.id)]
+    return {
+        "station": station,
+        "accident": name,
+        "moved": moved(final),
+        "first_moved": moved(first),
+        "faults": len(new),
+        "episodes": len(episodes - expected),
+        "fault": "; ".join(new.fault + ": " + new.note),
+    }
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--only", nargs="+", choices=ACCIDENTS, default=list(ACCIDENTS))
+    parser.add_argument("--jobs", type=int, default=2)
+    options = parser.parse_args()
+    with ProcessPoolExecutor(options.jobs) as pool:
+        table = pd.DataFrame(
+            pool.map(compare, *zip(*product(("twin", "taichung"), options.only), strict=True))
+        )
+    print(table.round(4).to_string(index=False))
+    return int(((table.moved > MOST_MOVED) | (table.faults != 1) | (table.episodes > 0)).any())
+
+
+if __name__ == "__main__":
+    sys.exit(main())
