@@ -101,6 +101,7 @@ def unit_jumps(table: MonitoredHours) -> Iterator[Finding]:
             rise[:, own & inorganic], 0.1
         ) >= UNIT_ERROR / ALONE
         up = ours >= UNIT_ERROR * np.where(diverse, 1, np.maximum(np.nan_to_num(highest, nan=ALONE), 1))
+        up &= (table.having("species")[strong] & own).any()  # a high mass is judged by the chemistry
         down = (ours > 0) & (ours * 2 * UNIT_ERROR <= np.minimum(np.nan_to_num(typical, nan=1 / ALONE), 1))
         # One value near zero is clean air, or noise. Three are not.
         few = (~np.isnan(rise[:, own])).sum(axis=1) < 3

@@ -142,10 +142,8 @@ def false_species(table: MonitoredHours) -> Iterator[Finding]:
     values = np.nan_to_num(table.values) * table.having("species") * weights.within_mass
     known = np.array([identify(name).kind != "other" for name in table.names], dtype=bool)
     over = known & (values > np.where(weights.organic, APART, ONE_SPECIES) * mass.clip(0)[:, None] + NOISE)
-    groups = analysers(table.channels)
-    totals = np.array([values[:, own] @ known[own] for own in groups.values()]).reshape(len(groups), -1)
-    without_largest = np.array([(values[:, own] * known[own]).max(axis=1) for own in groups.values()])
-    for ((instrument, _), own), total, top in zip(groups.items(), totals, without_largest, strict=True):
+    for (instrument, _), own in analysers(table.channels).items():
+        total, top = (values * known)[:, own].sum(axis=1), (values * known)[:, own].max(axis=1)
         # Unless one species explains it, all of the analyser's values are wrong.
         whole = (total > most) & (total - top > ONE_SPECIES * mass.clip(0) + NEXT_TO_NONE)
         if whole.any():

@@ -20,6 +20,7 @@ from aerosource.outputs.alerts.dispatcher import Dispatcher
 from aerosource.outputs.alerts.policy import unrouted_warnings
 from aerosource.readers.ingest.scan import Complaints, StationScan
 from aerosource.runner.embedded import StationRunner
+from aerosource.station.episodes.fault_signals import false_value_news
 from aerosource.station.readings.log import log_warnings
 from aerosource.station.state.records import source_names
 from aerosource.station.status import bayesian_news, inbox_news, library_status
@@ -371,6 +372,7 @@ class _StationTurns:
         with stored.current(), stored.editing() as station:
             status, bayesian = library_status(station, now), bayesian_news(station)
             offers = inbox_news(station, status.library) if status.library else ""
+            faults = "" if self._summarised else false_value_news(station)
         self._outcome = StationRun(self.name, internal_fault=self._outcome.internal_fault)
         if library := status.library:
             newest = pd.Timestamp(datetime_of(start_of(station.watermark(now) - 1)))
@@ -388,7 +390,7 @@ class _StationTurns:
         else:
             self._outcome = replace(self._outcome, notes=(status.explanation,))
             self._tell(CaughtUp(self.name, readings, results, None, status.explanation))
-        self._say_once("warning", *status.warnings, *log_warnings(station.log, station.settings))
+        self._say_once("warning", *status.warnings, faults, *log_warnings(station.log, station.settings))
         self._summarised = True
 
     def _say(self, level: Level, text: str) -> None:

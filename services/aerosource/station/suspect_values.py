@@ -96,6 +96,14 @@ def reference_of(settings: StationSettings, library: Library | None) -> dict[Col
     return found
 
 
+def reference_for(settings: StationSettings, hours: Hours, library: Library | None) -> dict[Column, Level]:
+    """The library's levels, and for the other columns those of the hours themselves."""
+    reference = reference_of(settings, library)
+    return reference | reference_in(
+        settings, hours, [each for each in hours.columns if each not in reference]
+    )
+
+
 def couplings_in(settings: StationSettings, hours: Hours) -> list[Coupling]:
     """For each pair of instruments, the columns with a clear lagged cross-correlation, if any."""
     own: dict[str, list[Column]] = {}
@@ -199,8 +207,7 @@ class Faults:
 
 def without_suspect_values(settings: StationSettings, hours: Hours, library: Library | None) -> Hours:
     """A window without its suspect values. With no library, it is for a draft."""
-    reference = reference_of(settings, library)
-    reference |= reference_in(settings, hours, [each for each in hours.columns if each not in reference])
+    reference = reference_for(settings, hours, library)
     couplings = (library and library.couplings) or couplings_in(settings, hours)
     faults = Faults(settings, hours, reference, couplings)
     # A refit with too few hours is only skipped, but a draft would lose sources. So a draft keeps the

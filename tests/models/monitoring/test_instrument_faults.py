@@ -5,12 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aerosource_models.monitoring.instrument_faults import (
-    LOOKBACK,
-    MonitoredHours,
-    find_faults,
-    suspect_cells,
-)
+from aerosource_models.monitoring.findings import LOOKBACK, Channel, MonitoredHours
+from aerosource_models.monitoring.quality import find_faults, suspect_cells
 
 NAMES = ["mz44", "mz57", "mz60", "K", "Fe", "Zn", "Ca"]
 
@@ -19,8 +15,8 @@ def watched(values, continues=None):
     count = values.shape[1]
     return MonitoredHours(
         values, np.zeros(values.shape, bool) if continues is None else continues, values < 0.02,
-        NAMES[:count], (["acsm"] * 3 + ["xact"] * 4)[:count], [None] * count, ["species"] * count,
-        np.ones(count), np.full(count, 0.02), [],
+        tuple(Channel(name, "acsm" if "mz" in name else "xact", "species") for name in NAMES[:count]),
+        np.ones(count), np.full(count, 0.02),
     )  # fmt: skip
 
 
@@ -70,11 +66,19 @@ def test_a_long_sample_is_not_stuck():
 
 @pytest.mark.parametrize(
     ("value", "hours", "stuck"),
-    [(1.337, 6, True), (1.337, 5, False), (2, 12, False), (2, 18, True), (0.01, 40, False)],
+    [(1.337, 6, True), (1.337, 5, False), (2, 5, False), (2, 6, True), (0.01, 40, False)],
 )
 def test_one_species_is_stuck_once_chance_and_a_non_detect_are_ruled_out(value, hours, stuck):
     values = air()
     values[20 : 20 + hours, 4] = value
+    assert kinds(values) == ["stuck"] * stuck
+
+
+@pytest.mark.parametrize(("hours", "stuck"), [(8, False), (18, True)])
+def test_a_column_that_often_repeats_itself_needs_a_longer_run(hours, stuck):
+    values = air()
+    values[:, 4] = np.arange(72) // 2 % 3 + 3
+    values[30 : 30 + hours, 4] = 2
     assert kinds(values) == ["stuck"] * stuck
 
 

@@ -106,7 +106,7 @@ def _with_tables(check: StationCheck, files: StationFiles, now: Seconds) -> Stat
     # These load pandas and the models, for which the refusal of a file need not wait.
     from aerosource.api.checks import tables
     from aerosource.api.checks.reprocessed import reprocessed_table
-    from aerosource.api.checks.suspicions import reprocessing_suspicions, suspicions
+    from aerosource.api.checks.suspicions import false_values, reprocessing_suspicions, suspicions
     from aerosource.station.state.station import StationState
     from aerosource.station.status import library_status, mixed_inlets
 
@@ -117,7 +117,7 @@ def _with_tables(check: StationCheck, files: StationFiles, now: Seconds) -> Stat
     hours = tables.newest_hours(station, HOURS_CHECKED)
     species, notes = tables.graded_species(station, hours)
     if hours is not None:
-        warnings += [*notes, *suspicions(settings, hours)]
+        warnings += [*notes, *suspicions(settings, hours), *false_values(station, hours)]
     warnings += reprocessing_suspicions(settings, files.readings)
     library = library_status(station, now)
     warnings += library.warnings

@@ -2,16 +2,20 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from datetime import UTC
 from itertools import combinations
 
 import numpy as np
 
 from aerosource.config import REPROCESSED, StationSettings
 from aerosource.station.covariates import site_columns
+from aerosource.station.fault_notes import failure_notes
 from aerosource.station.readings.hours import Column, Hours
 from aerosource.station.readings.reading import Reading
+from aerosource.station.state.station import StationState
 from aerosource.station.state.timeline import Timeline
-from aerosource.times import Seconds
+from aerosource.station.suspect_values import Faults, every_column, reference_in
+from aerosource.times import Seconds, civil, start_of
 from aerosource_models.chemistry import identify
 from aerosource_models.monitoring.blanks import blanks_are_low
 from aerosource_models.monitoring.intercomparison import (
@@ -34,6 +38,20 @@ def suspicions(settings: StationSettings, hours: Hours) -> Iterator[str]:
     yield from _clocks(settings, hours)
     yield from _units_between_instruments(hours, species)
     yield from _units_against_mass(settings, hours, species)
+
+
+def false_values(station: StationState, within: Hours) -> Iterator[str]:
+    """What the quality check finds in the same hours. It has no library, so they are their own baseline."""
+    settings, start = station.settings, within.start
+    hours = station.timeline.hours(start, start + len(within.values), every_column(settings, within.columns))
+    faults = Faults(settings, hours, reference_in(settings, hours))
+    for instrument, note in failure_notes(
+        [*faults.failed_samples, *faults.false_values],
+        [column.name for column in faults.columns],
+        lambda row: f"the hour from {civil(start_of(start + row), UTC)} UTC",
+        "hour",
+    ):
+        yield f"{instrument}: {note}"
 
 
 def reprocessing_suspicions(

@@ -1,12 +1,13 @@
 """The exports `readings` and `corrected`: the samples in effect, before and after the station log."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from aerosource.config import REPROCESSED, STANDARD, InstrumentSettings, StationSettings
 from aerosource.outputs.tables.exports import COLUMNS, iso_times
+from aerosource.station.checked_samples import CheckedSamples
 from aerosource.station.readings.bundles import unbundled
 from aerosource.station.readings.corrections import REJECTIONS, Corrected, Corrections
 from aerosource.station.readings.log import LogEntry
@@ -33,7 +34,8 @@ def readings_table(
 ) -> Iterator[pd.DataFrame]:
     """The samples that start from `start` up to `end`. Mass is listed too, as are wind and gases."""
     timeline = snapshot.timeline(settings)
-    corrections = timeline.corrections
+    corrections, station = timeline.corrections, snapshot.station(settings)
+    newest = station.library(station.progress.library) if station.progress.library else None
     reach = sum(hour_from(abs(entry.shift)) for entry in corrections.entries) if corrected else 0
     near = range(hour_of(start) - reach, hour_of(end) + reach + 1)
     days = set(store.reading_days(name, near))
@@ -49,7 +51,13 @@ def readings_table(
             if low <= sample.start < high
         ]
         if samples:
-            yield _table(sorted(samples, key=lambda each: (each[0].start, each[0].instrument)), settings)
+            check = CheckedSamples(settings, timeline, hours, station.accepted_at(hours.start) or newest)
+            samples.sort(key=lambda each: (each[0].start, each[0].instrument))
+            # The hours were judged after their correction, which says nothing of a sample before it.
+            failed = check.reasons(
+                [each for each, _ in samples], [corrected or not log for _, log in samples]
+            )
+            yield _table(samples, failed, settings)
 
 
 def few_days_at_a_time(timeline: Timeline, days: Iterable[int]) -> Iterator[range]:
@@ -78,19 +86,21 @@ def _samples(traced: Corrected, corrections: Corrections, corrected: bool) -> li
     ]
 
 
-def _table(samples: Sequence[_Sample], settings: StationSettings) -> pd.DataFrame:
+def _table(
+    samples: Sequence[_Sample], failed: Sequence[Mapping[str, str]], settings: StationSettings
+) -> pd.DataFrame:
     times, rows = iso_times([[sample.start, sample.end] for sample, _ in samples]).tolist(), []
-    for (sample, entries), (start, end) in zip(samples, times, strict=True):
+    for (sample, entries), (start, end), reasons in zip(samples, times, failed, strict=True):
         instrument = sample.instrument.removesuffix(REPROCESSED)
         rows += [
             (start, end, instrument, *cell, sample.origin, log)
-            for *cell, log in _cells(sample, entries, settings.instruments[instrument])
+            for *cell, log in _cells(sample, entries, reasons, settings.instruments[instrument])
         ]
     return pd.DataFrame(rows, columns=list(COLUMNS["readings"][1:]))
 
 
 def _cells(
-    sample: Reading, entries: Sequence[LogEntry], instrument: InstrumentSettings
+    sample: Reading, entries: Sequence[LogEntry], failed: Mapping[str, str], instrument: InstrumentSettings
 ) -> Iterator[tuple[str, float, float, str, str, str]]:
     """Name, value, uncertainty, flag, reason and log. A non-detect with no number is 0."""
     numbers = sample.values.tolist(), sample.uncertainty.tolist(), sample.below_limit.tolist()
@@ -102,7 +112,8 @@ def _cells(
         log, empty = " ".join(str(entry.number) for entry in own), value != value
         if below or not empty or not sample.usable:
             flag = sample.status if sample.status != "valid" else "below_limit" if below else "valid"
-            yield name, 0.0 if below and empty else value, error, flag, sample.reason, log
+            flag, reason = ("rejected", failed[name]) if name in failed else (flag, sample.reason)
+            yield name, 0.0 if below and empty and name not in failed else value, error, flag, reason, log
         elif struck := [entry for entry in own if entry.kind in REJECTIONS and entry.columns]:
             reason = f"{REJECTIONS[struck[0].kind]}: log entry {struck[0].number}"
             yield name, value, error, "rejected", reason, log

@@ -25,6 +25,7 @@ THRESHOLDS = {Strength.ALERT: ALERT, Strength.NOTICE: NOTICE, Strength.LINGERING
 LINGERS_AT = 0.8  # share of a limit above which an episode stays open
 EVIDENCE_SHARE = 0.4  # of a species' excess, which the source must bring
 MAIN_PART = 1 / 3  # share of a mass, from which something counts as a main part of it
+CONFIRMING = 0.1  # share of the unexplained mass, from which the excess of elevated species confirms it
 BEYOND_LOCAL = 10.0  # times the baseline; local soil and wood stoves have the same chemistry
 PLUME_RISE, SEVERE_RISE = 10.0, 30.0  # times a species' baseline
 FEW_SPECIES = 4  # so many species of one analyser may be a plume, however few it reports
@@ -92,6 +93,7 @@ class SourceHour:
     library: Library
     baseline: SourceBaseline
     limits: Mapping[str, float]
+    before: Outcome | None  # of the hour before
 
     def add_to(self, hour_signals: HourSignals) -> None:
         model, outcome, fireworks = self.library.model, self.outcome, self.air.fireworks(self.row)
@@ -119,16 +121,14 @@ class SourceHour:
                 unusual = max(_strength(value[k], value[k], own) or Strength.NOTICE, Strength.NOTICE)
             if unusual == Strength.ALERT and value[k] - self._surplus <= own[Strength.NOTICE]:
                 unusual = Strength.NOTICE  # the measured mass has no room for it
-            if subject == UNEXPLAINED and not value[k] > MAIN_PART * outcome.mass:
-                unusual = None  # the errors of large sources add up to that much
+            if subject == UNEXPLAINED and unusual and not self._is_unexplained(unusual):
+                unusual = None
             limit = self.limits.get(subject, np.inf)
             if strength := max(filter(None, [unusual, _against(value[k], limit)]), default=None):
                 detail = self._detail(
                     k, float(medians[k]), limit, unusual == Strength.ALERT, plume & (k == holder)
                 )
-                # Mass that no species confirms may be a glitch of the mass monitor.
-                strikes = 2 if subject == UNEXPLAINED and not detail.evidence else 1
-                hour_signals.signals[Topic("source", subject)] = Signal(strength, detail, strikes=strikes)
+                hour_signals.signals[Topic("source", subject)] = Signal(strength, detail)
         if plume.any() and holder is None and not fireworks:
             self._add_plume(hour_signals, plume)
         if fireworks and not (FIREWORKS in ids and value[ids.index(FIREWORKS)] > 0):
@@ -139,6 +139,23 @@ class SourceHour:
         """The µg/m³ by which the sources exceed the measured mass; 0 if they do not, or there is none."""
         surplus = np.nansum(self.outcome.contributions[0, :-1]) - self.outcome.mass
         return float(surplus) if self.library.mass and surplus > 0 else 0.0
+
+    def _is_unexplained(self, strength: Strength) -> bool:
+        """Whether the unexplained mass is in the air, and no glitch of the monitor or first hour of a fault.
+
+        Either species rose with it, or the monitor showed it in the hour before too, and has moved since.
+        """
+        air, row, now, before = self.air, self.row, self.outcome, self.before
+        left = now.contributions[0, -1]
+        if not left > MAIN_PART * now.mass:  # the errors of large sources add up to that much
+            return False
+        if strength == Strength.LINGERING:
+            return True
+        if before and before.mass == now.mass and not air.hours.measurements.continues[row].any():
+            return False
+        excess = np.where(air.raised(row), air.values[row] - air.levels.usual, 0).sum()
+        lasting = before is not None and before.contributions[0, -1] > MAIN_PART * before.mass
+        return bool(lasting or excess >= CONFIRMING * left)
 
     def _lower_bounds(self) -> Vector:
         """The intervals' lower ends, without the error of a source's scale, which its baseline shares."""

@@ -122,7 +122,8 @@ def detect_episodes(
             taken = source_limits(settings, library, station.decisions)
             limits = {subject: settings.limits[name] for name, subject in taken.items()}
             sources = (typical if library is newest else baseline.of(library)).sources
-            SourceHour(air, row, result.outcome, library, sources, limits).add_to(hour_signals)
+            before = results[hour - 1].outcome if hour - 1 in results else None
+            SourceHour(air, row, result.outcome, library, sources, limits, before).add_to(hour_signals)
             hour_signals.abrupt = hour - 1 not in results and timeline.index.has_chemistry(hour - 1)
         else:
             hour_signals.unobserved |= {topic for topic in episodes if topic.kind == "source"}

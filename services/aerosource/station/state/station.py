@@ -45,8 +45,8 @@ from aerosource.times import (
     start_of,
 )
 
-METHOD = 5  # raise it when a change to the science means that stored results must be recomputed
-EPISODE_METHOD = 2  # likewise, for episodes alone
+METHOD = 6  # raise it when a change to the science means that stored results must be recomputed
+EPISODE_METHOD = 3  # likewise, for episodes alone
 DORMANT_AFTER = 7 * SECONDS_PER_DAY  # older readings are an archive, whose end raises no alert
 
 _Made = TypeVar("_Made")

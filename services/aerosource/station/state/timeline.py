@@ -299,12 +299,9 @@ class Timeline:
             for c in columns
         ]
         vanes = [c for c in listed if c.instrument and c.name == instruments[c.instrument].wind_direction]
-        return replace(
-            average(self._usable(start, end), start, end, listed, known_by, vanes), columns=tuple(columns)
-        )
+        hours = average(self._usable(start, end), start, end, listed, known_by, vanes, self.check)
+        return replace(hours, columns=tuple(columns))
 
 
 def _hours_of(strays: Iterable[Stray]) -> set[Hour]:
     return {day + i for each in strays for day, _ in each.days for i in range(HOURS_PER_DAY)}
-        hours = average(self._usable(start, end), start, end, listed, known_by, vanes, self.check)
-        return replace(hours, columns=tuple(columns))

@@ -1,0 +1,66 @@
+"""What the quality check found, in words for the technician."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from itertools import compress
+
+import numpy as np
+
+from aerosource_models.monitoring.findings import Finding
+
+MOST_NAMED = 2  # columns
+
+
+def describe(finding: Finding, size: float, names: Sequence[str]) -> str:
+    """A fault's note. It is exported and is part of the episode's digest, so its wording is fixed."""
+    few = len(names) <= MOST_NAMED
+    which = (
+        " and ".join(names) if few else f"{', '.join(names[:MOST_NAMED])} and {len(names) - MOST_NAMED} more"
+    )
+    number = "" if np.isnan(size) else f" ({size:.6g})"
+    match finding.kind:
+        case "silent":
+            return f"no readings of {which}"
+        case "out of range":
+            return f"{which}: outside the possible range{number}"
+        case "missing-value code":
+            return f"{which}: a logger's code for no value{number}; 'missing_codes' can declare it"
+        case "repeated number":
+            return f"{which} all hold the same number"
+        case "raised limit":
+            return f"{which}: non-detects, with a limit above the usual values{number}"
+        case "lone spike":
+            return f"{which} is {size:.4g} µg/m³, many times all other species together"
+        case "mass and chemistry disagree":
+            return f"{which}: {size:.4g} µg/m³, which the hour's other measurements rule out"
+        case "unit jump":
+            return f"values are about {float(f'{size:.1g}'):g} times what they should be"
+        case "stuck":
+            return f"{which if few else 'every value'} stays the same from sample to sample"
+        case "drifting standard":
+            return f"the internal standard is {size - 1:+.0%} from its usual level"
+        case "sulfur parts from sulfate":
+            return f"the ratio of sulfate to sulfur is {size:.2g} times the usual one"
+        case "shifted clock":
+            others = finding.instruments[1] if len(finding.instruments) > 1 else "the other instruments"
+            side = "ahead of" if size > 0 else "behind"
+            return f"the clock of {finding.instruments[0]} has moved {abs(size):g} h {side} {others}"
+
+
+def failure_notes(
+    findings: Sequence[Finding], names: Sequence[str], row_name: Callable[[int], str], rows: str
+) -> list[tuple[str, str]]:
+    """An instrument and a note for each kind of false value. `rows` is the word for a row, such as 'hour'."""
+    alike: dict[tuple[str, str], list[Finding]] = defaultdict(list)
+    for finding in findings:
+        if finding.rows(hindsight=True).any():
+            alike[finding.instruments[0], finding.kind].append(finding)
+    notes = []
+    for (instrument, _), group in alike.items():
+        failed = np.flatnonzero(np.any([each.rows(hindsight=True) for each in group], axis=0)).tolist()
+        first = min(group, key=lambda each: int((each.since >= 0).argmax()))
+        columns = list(compress(names, np.any([each.columns for each in group], axis=0)))
+        note = describe(first, float(first.size[(first.since >= 0).argmax()]), columns)
+        more = f" and {len(failed) - 1:,} more {rows}{'s' if len(failed) > 2 else ''}" if failed[1:] else ""
+        notes.append((instrument, f"{note}. Taken as missing in {row_name(failed[0])}{more}"))
+    return notes
