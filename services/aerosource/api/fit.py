@@ -42,10 +42,11 @@ def fit(
     ----------
     concentrations
         A table with a row for each sample and a column for each species, or a network's settings file
-        (``.toml``). It may be left out if the recipe names it.
+        (``.toml``). It may be left out if the recipe names it. A table is read as a station's is: species
+        come to µg/m³, and gases, wind and the like are not fitted unless ``include`` lists them.
     uncertainties
-        A table of the same samples, in the same unit, or EPA PMF's equation file. Without it, the
-        uncertainties are estimated from the data. A station has its own.
+        A table of the same samples, or EPA PMF's equation file. Without it, columns such as ``Fe unc`` are
+        used, or else the uncertainties are estimated from the data. A station has its own.
     recipe
         A TOML file of keys. Paths in it are relative to the file.
     out
