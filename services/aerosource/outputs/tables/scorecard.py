@@ -36,7 +36,7 @@ class Scorecard:
             return [
                 Section(
                     "Filling gaps",
-                    f"Not scored: this needs {LEAST_DAYS} days of hourly chemistry above the detection limits.",
+                    f"Not scored: this needs {LEAST_DAYS} days of hourly chemistry above detection limits.",
                 )
             ]
         table = self.table

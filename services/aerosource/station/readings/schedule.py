@@ -18,9 +18,9 @@ from aerosource_models.arrays import Indices, Mask
 
 SHORTEST_FILTER = 6  # h; an instrument with shorter samples runs all the time, unless it has a `schedule`
 JITTER = 3  # h by which a gap may differ from whole days, as when the clocks change
-# What speaks against a period, as minus the logarithm of a probability; chosen. A sample is missed one time
-# in five. One is seldom taken off the schedule, and the schedule changes more seldom still.
-MISSED_COST, OFF_SCHEDULE_COST, CHANGE_COST = 1.6, 5.0, 7.0
+# What speaks against a period, as minus the logarithm of a probability. Tuned on simulated schedules, so
+# that samples which are lost at random, even most of them, do not pass for a slower schedule.
+MISSED_COST, OFF_SCHEDULE_COST, CHANGE_COST = 1.0, 3.2, 10.0
 OUTAGE = 3  # missed samples in a row, beyond which more are no surprise
 
 

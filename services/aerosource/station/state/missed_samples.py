@@ -12,7 +12,7 @@ from aerosource.times import ALL_TIME, HOURS_PER_DAY, Hour, hour_from
 MISSED_IN_A_ROW = 3  # samples that make a fault; chosen
 TURNAROUND_DAYS = 60  # that a laboratory may take over a filter; chosen
 LONGEST_WAIT = 400 * HOURS_PER_DAY  # h; a later alert is that of maintenance which has no end
-RECENT_SAMPLES = 12  # from which the period before a gap is found, so that no later one changes a fault
+RECENT_SAMPLES = 24  # from which the period before a gap is found, so that no later one changes a fault
 
 
 class MissedSamples(NamedTuple):

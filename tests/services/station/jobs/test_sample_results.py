@@ -1,0 +1,99 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import aerosource
+from aerosource.config import load_settings
+from support.stations import ConfiguredStation
+
+SITE = "120573002"  # of the eight, the one whose species alone give the most mass
+
+
+def table_of(data, kind):
+    return pd.read_csv(data / f"csn/{SITE}_{kind}.csv", index_col=0, parse_dates=True)
+
+
+def station_in(folder, tables):
+    for kind, table in tables.items():
+        table.to_csv(folder / f"{kind}.csv")
+    written = aerosource.init(folder, folder / "network.toml", station="site", clock="UTC-05:00")
+    return ConfiguredStation(folder, written.path, "site")
+
+
+@pytest.fixture(scope="module")
+def half_a_year(data, tmp_path_factory):
+    tables = {kind: table_of(data, kind).iloc[:47] for kind in ("con", "unc")}
+    station = station_in(tmp_path_factory.mktemp("filters"), tables)
+    station.run()
+    return station, tables["con"]
+
+
+def test_a_quarter_of_filters_has_a_mean_whose_sources_make_its_mass(half_a_year):
+    station, table = half_a_year
+    means = station.export(mean="quarter").query("period == '2006-Q1'").set_index("source")
+    assert means["value"].drop("unexplained").sum() == pytest.approx(
+        table["PM2.5"][:"2006-03"].mean(), rel=0.05
+    )
+    assert means["capture"].min() > 0.85
+    assert set(means["state"]) == {"consolidated"}
+
+
+def test_each_filter_has_one_result_and_the_days_between_have_none(half_a_year):
+    station, table = half_a_year
+    hourly = station.export().query("source == 'sulfate'")
+    by_day = hourly.groupby((hourly["time"] - pd.Timedelta(hours=5)).dt.date)
+    assert by_day.size().to_dict() == dict.fromkeys(table.dropna(how="all").index.date, 24)
+    assert by_day[["value", "lower", "upper"]].nunique().max().max() == 1
+
+
+def test_status_counts_against_the_schedule_and_nothing_is_silent(half_a_year):
+    station, table = half_a_year
+    status = station.status()
+    due = (table.index[-1] - table.index[0]).days / 3 + 1
+    assert status.instruments["capture"][0] == pytest.approx(len(table.dropna(how="all")) / due)
+    assert status.instruments["schedule"][0] == "24 h every 3 days"
+    assert status.windows.empty
+    assert "silent" not in set(station.export("faults")["fault"])
+
+
+def test_a_filter_is_fitted_to_the_mean_of_an_hourly_mass_whichever_comes_first(half_a_year, tmp_path):
+    commissioned, table = half_a_year
+    table = table.dropna().iloc[:3]
+    days = table["PM2.5"].resample("D").asfreq().fillna(10)
+    hours = pd.date_range(days.index[0], periods=24 * len(days), freq="h", name="Date")
+    swing = 1 + 0.6 * np.sin(np.arange(len(hours)) * np.pi / 12)
+    mass = pd.DataFrame({"PM2.5": days.to_numpy().repeat(24) * swing}, hours)
+    filters = table.drop(columns="PM2.5")
+    (folder := tmp_path / "files").mkdir()
+    station = station_in(folder, {"con": filters, "monitor": mass})
+    with commissioned.open() as opened:
+        opened.libraries.export(tmp_path / "library.json")
+    at_once, late = tmp_path / "at_once.db", tmp_path / "late.db"
+    for store in (at_once, late):
+        with station.open(store) as opened:
+            opened.libraries.import_file(tmp_path / "library.json")
+
+    filters.drop(filters.index[1]).to_csv(folder / "con.csv")
+    mass[:-2].to_csv(folder / "monitor.csv")
+    station.run(late)
+    filters.to_csv(folder / "con.csv")
+    mass.to_csv(folder / "monitor.csv")
+    station.run(late)
+    station.run(at_once)
+
+    found, later = (station.export(store=each).dropna(subset="value") for each in (at_once, late))
+    np.testing.assert_allclose(found.groupby("time")["value"].sum(), table["PM2.5"].repeat(24), rtol=1e-4)
+    columns = ["time", "source", "value", "lower", "upper", "state"]
+    pd.testing.assert_frame_equal(later[columns], found[columns])
+
+
+def test_init_gives_each_site_of_a_folder_its_own_station(data, tmp_path):
+    written = aerosource.init(sorted(data.glob("csn/[01]*")), tmp_path / "network.toml")
+    stations = load_settings(written.path).stations
+    assert list(stations) == ["010730023", "060670006", "120573002", "130890002"]
+    for name, settings in stations.items():
+        (only,) = settings.instruments.values()
+        assert [each.rsplit("/")[-1] for each in (*only.files, *only.uncertainty_files)] == [
+            f"{name}_con.csv",
+            f"{name}_unc.csv",
+        ]
