@@ -7,6 +7,7 @@ most of a record. The rules are this project's own, and their bounds are chosen 
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -92,7 +93,7 @@ def lost_signals(table: MonitoredHours) -> Iterator[Finding]:
             if sure.any():
                 likely = total < APART * HAZY * LEAST_SHARE[family]
                 since = run_start(sure, likely, np.isnan(total))
-                yield Finding("unit jump", (instrument,), own, since, np.full(len(mass), 1e-3))
+                yield Finding(DISAGREE, (instrument,), own, since, total)
 
 
 def false_masses(table: MonitoredHours) -> Iterator[Finding]:
@@ -120,16 +121,16 @@ def false_masses(table: MonitoredHours) -> Iterator[Finding]:
     low = (total > APART * mass.clip(0) + NOISE) & (outvoted | ((mass < NEXT_TO_NONE) & (total < ORDINARY)))
     low |= code & (mass <= 0) & (total > SOME_CHEMISTRY) & (total < ORDINARY)
 
-    ratio, gap = mass / np.where(shown > 0, shown, np.nan), np.isnan(mass)
+    gap = np.isnan(mass)
     runs = [
         run_start(mass > np.where(code, proved, allowed), mass > proved, gap),
         run_start(low, mass < np.maximum(total / APART, 1), gap),
     ]
     since = np.maximum(*runs)
-    in_other_unit = ~code & ((ratio > APART * UNIT_ERROR) | ((ratio > 0) & (ratio * UNIT_ERROR < 1)))
+    factor = mass / table.usual[j] if table.usual[j] > 0 else np.full(len(mass), np.nan)
+    in_other_unit = ~code & ((factor > UNIT_ERROR) | ((factor > 0) & (factor * UNIT_ERROR < 1)))
     instrument, column = (table.channels[j].instrument,), table.only(j)
     yield Finding("missing-value code", instrument, column, np.where(code, since, -1), mass)
-    factor = np.where(mass > shown, 1e3, 1e-3)
     yield Finding("unit jump", instrument, column, np.where(in_other_unit, since, -1), factor)
     yield Finding(DISAGREE, instrument, column, np.where(code | in_other_unit, -1, since), mass)
 
@@ -139,20 +140,18 @@ def false_species(table: MonitoredHours) -> Iterator[Finding]:
     mass, weights = _mass_in(table), _weights(table.channels)
     mass[2:][(mass[2:] == mass[1:-1]) & (mass[2:] == mass[:-2]) & ~_continued(table)[2:]] = np.nan  # stuck?
     most = APART * mass.clip(0) + NOISE
-    values = np.nan_to_num(table.values) * table.having("species") * weights.within_mass
-    known = np.array([identify(name).kind != "other" for name in table.names], dtype=bool)
-    over = known & (values > np.where(weights.organic, APART, ONE_SPECIES) * mass.clip(0)[:, None] + NOISE)
+    values = np.nan_to_num(table.values) * weights.within_mass
+    named = table.having("species") & [identify(name).kind != "other" for name in table.names]
+    over = named & (values > np.where(weights.organic, APART, ONE_SPECIES) * mass.clip(0)[:, None] + NOISE)
+    too_much = ONE_SPECIES * mass.clip(0) + NEXT_TO_NONE
     for (instrument, _), own in analysers(table.channels).items():
-        total, top = (values * known)[:, own].sum(axis=1), (values * known)[:, own].max(axis=1)
+        parts = values[:, own] * _weights(tuple(compress(table.channels, own))).once
+        total = parts.sum(axis=1)
         # Unless one species explains it, all of the analyser's values are wrong.
-        whole = (total > most) & (total - top > ONE_SPECIES * mass.clip(0) + NEXT_TO_NONE)
+        whole = (total > most) & (total - parts.max(axis=1) > too_much)
         if whole.any():
-            since = run_start(whole, total > np.fmin(mass, ORDINARY), ~(total > 0))
-            jumped = ~(total < UNIT_ERROR / APART * mass)
-            yield Finding(
-                "unit jump", (instrument,), own, np.where(jumped, since, -1), np.full(len(mass), 1e3)
-            )
-            yield Finding(DISAGREE, (instrument,), own, np.where(jumped, -1, since), total)
+            since = run_start(whole, total > np.fmin(too_much, ORDINARY), ~(total > 0))
+            yield Finding(DISAGREE, (instrument,), own, since, total)
             over[np.ix_(since >= 0, own)] = False
     yield from by_column(DISAGREE, table, over, table.values)
 

@@ -12,8 +12,11 @@ import numpy as np
 from aerosource_models.arrays import Mask
 from aerosource_models.monitoring import instrument_faults as against_past
 from aerosource_models.monitoring import mass_balance
-from aerosource_models.monitoring.findings import Finding, MonitoredHours
+from aerosource_models.monitoring.findings import Finding, MonitoredHours, spanning
+from aerosource_models.monitoring.sample_check import failed_samples, sample_findings
+from aerosource_models.uncertainty import Measurements, estimate_limits
 
+LEAST_FOR_BASELINE = 12  # values of a column; chosen
 _FALSE_VALUES = (
     against_past.codes,
     against_past.raised_limits,
@@ -62,6 +65,39 @@ def suspect_cells(table: MonitoredHours, findings: Sequence[Finding], hindsight:
     for finding in findings:
         cells |= np.outer(finding.rows(hindsight), finding.columns)
     return cells
+
+
+def check_table(table: MonitoredHours) -> list[Finding]:
+    """Find the false values of a table of single samples, which is its own baseline.
+
+    Parameters
+    ----------
+    table
+        A row for each sample, in order of time. Its `usual` and `limit` are not used.
+    """
+    failed = failed_samples(table.values, table.below_limit, table.channels)
+    table = table.without(failed > 0)
+    sound = np.where(unfit_for_baselines(table), np.nan, table.values)
+    enough = (~np.isnan(sound)).sum(axis=0) >= LEAST_FOR_BASELINE
+    usual, limit = np.full((2, len(enough)), np.nan)
+    usual[enough] = np.nanmedian(sound[:, enough], axis=0)
+    none = np.zeros(sound.shape)
+    limit[enough] = estimate_limits(Measurements(sound, none + np.nan, none, none > 0, none > 0, none + 1))[
+        enough
+    ]
+    findings = find_faults(replace(table, usual=usual, limit=limit), slow=False)
+    # Analysts fill species' gaps and non-detects with constants, which are no stuck instrument.
+    ordinary = table.having("species", "gas") & ~(table.values > against_past.FAR_ABOVE * usual)
+    findings = [
+        each._replace(since=np.where(ordinary[:, each.columns].all(axis=1), -1, each.since))
+        if each.kind == "stuck" and each.columns.sum() == 1
+        else each
+        for each in findings
+    ]
+    # A table may lack an analyser's samples, and its silence begins with the first cell that said anything.
+    return [
+        each._replace(since=spanning(each.since >= 0)) for each in sample_findings(table, failed)
+    ] + findings
 
 
 def unfit_for_baselines(table: MonitoredHours) -> Mask:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from aerosource.analysis.checked_table import checked
 from aerosource.analysis.data_table import AnalysisTable, TableFile, read_result_table
 from aerosource.analysis.fitted_columns import choose_columns, factor_of, in_the_tables_spelling
 from aerosource.analysis.profile_table import read_profiles
@@ -56,6 +57,7 @@ def read_files(recipe: Recipe) -> Inputs:
         roles[columns.mass] = "mass"
 
     table = file.read(species, **_roles(roles))
+    table = checked(table, roles, _units(file, recipe.unit))
     left_out, notes, lines = [*recipe.exclude, *columns.left_out], columns.notes, np.empty(0, np.int64)
     if isinstance(errors, TableFile):
         stated = read_uncertainties(errors, file, table, species, recipe)
@@ -166,6 +168,11 @@ def _homes_of_roles(
     return own, elsewhere
 
 
+def _units(file: TableFile, given: str | None) -> dict[str, str]:
+    """The unit of each column that states one, or that was `given` one."""
+    return (dict.fromkeys(file.offered, given) if given else {}) | file.units
+
+
 def _roles(columns: dict[str, str]) -> dict[str, Any]:
     """As an instrument's keys."""
     tracers = [name for name, role in columns.items() if role == "tracers"]
@@ -176,7 +183,7 @@ def _read_site(
     file: TableFile, roles: dict[str, str], samples: Periods | None
 ) -> tuple[pd.DataFrame, list[str]]:
     """Each row is put at the start of the sample in which it lies. Without times, the labels must match."""
-    table = file.read(**_roles(roles))
+    table = checked(file.read(**_roles(roles)), roles, _units(file, None))
     kept = table.used
     rows = Periods.of(table, kept)
     if not (samples and rows):

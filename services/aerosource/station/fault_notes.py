@@ -32,11 +32,11 @@ def describe(finding: Finding, size: float, names: Sequence[str]) -> str:
         case "lone spike":
             return f"{which} is {size:.4g} µg/m³, many times all other species together"
         case "mass and chemistry disagree":
-            return f"{which}: {size:.4g} µg/m³, which the hour's other measurements rule out"
+            return f"{which}: {size:.4g} µg/m³{' together' if names[1:] else ''}, which the other measurements rule out"
         case "unit jump":
-            return f"values are about {float(f'{size:.1g}'):g} times what they should be"
+            return f"{which}: about {float(f'{size:.1g}'):g} times what they should be"
         case "stuck":
-            return f"{which if few else 'every value'} stays the same from sample to sample"
+            return f"{which} stay{'' if names[1:] else 's'} the same from sample to sample"
         case "drifting standard":
             return f"the internal standard is {size - 1:+.0%} from its usual level"
         case "sulfur parts from sulfate":
@@ -48,9 +48,9 @@ def describe(finding: Finding, size: float, names: Sequence[str]) -> str:
 
 
 def failure_notes(
-    findings: Sequence[Finding], names: Sequence[str], row_name: Callable[[int], str], rows: str
+    findings: Sequence[Finding], names: Sequence[str], where: Callable[[list[int]], str]
 ) -> list[tuple[str, str]]:
-    """An instrument and a note for each kind of false value. `rows` is the word for a row, such as 'hour'."""
+    """An instrument and a note for each kind of false value. `where` names some rows."""
     alike: dict[tuple[str, str], list[Finding]] = defaultdict(list)
     for finding in findings:
         if finding.rows(hindsight=True).any():
@@ -61,6 +61,5 @@ def failure_notes(
         first = min(group, key=lambda each: int((each.since >= 0).argmax()))
         columns = list(compress(names, np.any([each.columns for each in group], axis=0)))
         note = describe(first, float(first.size[(first.since >= 0).argmax()]), columns)
-        more = f" and {len(failed) - 1:,} more {rows}{'s' if len(failed) > 2 else ''}" if failed[1:] else ""
-        notes.append((instrument, f"{note}. Taken as missing in {row_name(failed[0])}{more}"))
+        notes.append((instrument, f"{note}. Taken as missing in {where(failed)}"))
     return notes

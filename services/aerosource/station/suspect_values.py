@@ -17,11 +17,14 @@ from aerosource_models.event_hours import Levels
 from aerosource_models.monitoring.findings import FalseValue, Finding, MonitoredHours
 from aerosource_models.monitoring.instrument_faults import unconfirmed_clocks
 from aerosource_models.monitoring.intercomparison import strongest_cross_correlation
-from aerosource_models.monitoring.quality import find_faults, suspect_cells, unfit_for_baselines
+from aerosource_models.monitoring.quality import (
+    LEAST_FOR_BASELINE,
+    find_faults,
+    suspect_cells,
+    unfit_for_baselines,
+)
 from aerosource_models.monitoring.sample_check import sample_findings
 from aerosource_models.uncertainty import estimate_limits
-
-LEAST_HOURS_FOR_LEVELS = 12  # with a value, to estimate a column's baseline
 
 
 class Level(NamedTuple):
@@ -56,7 +59,7 @@ def reference_in(
         return {}
     table = _monitored(settings, hours, columns, {})
     hours = hours.without(_among(hours, columns, unfit_for_baselines(table)))
-    enough = (~np.isnan(hours.of(wanted).values)).sum(axis=0) >= LEAST_HOURS_FOR_LEVELS
+    enough = (~np.isnan(hours.of(wanted).values)).sum(axis=0) >= LEAST_FOR_BASELINE
     columns = list(compress(wanted, enough))
     if not columns:
         return {}

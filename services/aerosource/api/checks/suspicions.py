@@ -48,8 +48,7 @@ def false_values(station: StationState, within: Hours) -> Iterator[str]:
     for instrument, note in failure_notes(
         [*faults.failed_samples, *faults.false_values],
         [column.name for column in faults.columns],
-        lambda row: f"the hour from {civil(start_of(start + row), UTC)} UTC",
-        "hour",
+        lambda rows: f"{len(rows):,} h, the first from {civil(start_of(start + rows[0]), UTC)} UTC",
     ):
         yield f"{instrument}: {note}"
 

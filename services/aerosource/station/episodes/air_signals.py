@@ -25,7 +25,6 @@ THRESHOLDS = {Strength.ALERT: ALERT, Strength.NOTICE: NOTICE, Strength.LINGERING
 LINGERS_AT = 0.8  # share of a limit above which an episode stays open
 EVIDENCE_SHARE = 0.4  # of a species' excess, which the source must bring
 MAIN_PART = 1 / 3  # share of a mass, from which something counts as a main part of it
-CONFIRMING = 0.1  # share of the unexplained mass, from which the excess of elevated species confirms it
 BEYOND_LOCAL = 10.0  # times the baseline; local soil and wood stoves have the same chemistry
 PLUME_RISE, SEVERE_RISE = 10.0, 30.0  # times a species' baseline
 FEW_SPECIES = 4  # so many species of one analyser may be a plume, however few it reports
@@ -143,7 +142,7 @@ class SourceHour:
     def _is_unexplained(self, strength: Strength) -> bool:
         """Whether the unexplained mass is in the air, and no glitch of the monitor or first hour of a fault.
 
-        Either species rose with it, or the monitor showed it in the hour before too, and has moved since.
+        Either the chemistry shows an event, or the monitor showed it an hour ago too, and has moved since.
         """
         air, row, now, before = self.air, self.row, self.outcome, self.before
         left = now.contributions[0, -1]
@@ -153,9 +152,8 @@ class SourceHour:
             return True
         if before and before.mass == now.mass and not air.hours.measurements.continues[row].any():
             return False
-        excess = np.where(air.raised(row), air.values[row] - air.levels.usual, 0).sum()
         lasting = before is not None and before.contributions[0, -1] > MAIN_PART * before.mass
-        return bool(lasting or excess >= CONFIRMING * left)
+        return bool(lasting or any(each.mass >= MAIN_PART * left for each in air.signatures(row)))
 
     def _lower_bounds(self) -> Vector:
         """The intervals' lower ends, without the error of a source's scale, which its baseline shares."""
