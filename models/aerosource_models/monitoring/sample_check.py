@@ -65,7 +65,7 @@ def failed_samples(values: Matrix, below_limit: Mask, channels: tuple[Channel, .
         nothing = ~(np.nan_to_num(values[:, columns]) != 0).any(axis=1)
         fail(here & (alike & ~nothing)[:, None], "repeated number")
         if never_absent is not None:
-            out = nothing & ((here & never_absent).any(axis=1) | (here.sum(axis=1) >= MANY))
+            out = nothing & (alike | (here & never_absent).any(axis=1) | (here.sum(axis=1) >= MANY))
             # One zero may be rounding, and a lone species' non-detect may be true.
             fail(here & (out & (here.sum(axis=1) > 1))[:, None], "silent")
     return failed

@@ -57,7 +57,8 @@ def read_files(recipe: Recipe) -> Inputs:
         roles[columns.mass] = "mass"
 
     table = file.read(species, **_roles(roles))
-    table = checked(table, roles, _units(file, recipe.unit))
+    if recipe.check_values:
+        table = checked(table, roles, _units(file, recipe.unit))
     left_out, notes, lines = [*recipe.exclude, *columns.left_out], columns.notes, np.empty(0, np.int64)
     if isinstance(errors, TableFile):
         stated = read_uncertainties(errors, file, table, species, recipe)

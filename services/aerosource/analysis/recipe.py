@@ -32,7 +32,7 @@ PATHS = ("concentrations", "uncertainties", "site", "references", "contributions
 TABLE_KEYS = (
     "uncertainties", "site", "include", "unit", "decimal", "missing_codes", "rename", "flags", "where",
     "sheet", "uncertainty_sheet", "site_sheet", "time_column", "time_format", "site_time_format", "clock",
-    "site_clock", "stamp", "site_stamp", "interval", "timezone",
+    "site_clock", "stamp", "site_stamp", "interval", "timezone", "check_values",
 )  # fmt: skip
 
 
@@ -83,6 +83,7 @@ class Recipe(Options):
     include: Sequence[str] = ()
     unit: Unit | None = None
     decimal: Literal["point", "comma"] | None = None
+    check_values: bool = True
     missing_codes: Sequence[MissingCode] = ()
     rename: Mapping[Name, Name] = field(default_factory=dict)
     flags: Mapping[str, Flag] = field(default_factory=dict)

@@ -68,6 +68,7 @@ def fit_command(
     weak: Annotated[
         list[str] | None, _input("Triple its uncertainty; may be repeated.", metavar="SPECIES")
     ] = None,
+    check_values: Annotated[bool | None, _input("Take false values as missing, as by default.")] = None,
     grade: Annotated[bool | None, _input("Make species weak, or leave them out, by their S/N.")] = None,
     total: Annotated[str | None, _input("The total variable, such as the mass.", metavar="SPECIES")] = None,
     extra_uncertainty: Annotated[

@@ -14,8 +14,6 @@ from aerosource.readers.parsing.names import compass_degrees, normalised, wind_f
 from aerosource.readers.parsing.numbers import BLANK, holds_text
 from aerosource.readers.source import Format, Problem, Rows, Source, Verdict, rejected
 
-LEAST_ZEROS = 4  # species that are all exactly 0 only when the instrument is off
-
 
 def read(source: Source) -> Iterator[Rows]:
     for table in tables(source):
@@ -73,10 +71,6 @@ def _wide_rows(source: Source, table: TableLayout) -> Rows:
         if np.isnan(values[row, j]):
             cell_verdicts[row, j] = rejected(reason)
     counted = ~np.isnan(values[:, species])
-    off = (counted.sum(axis=1) >= LEAST_ZEROS) & ~(counted & (values[:, species] != 0)).any(axis=1)
-    for row in np.flatnonzero(off).tolist():
-        if row not in verdicts or verdicts[row].status != "rejected":
-            faults.setdefault(row, "no signal: every species is 0")
     if settings.blank == "below_limit":
         running = np.asarray((counted | below[:, species]).any(axis=1))
         running[list(faults)] = False
