@@ -15,17 +15,18 @@ from aerosource.station.state.episode import (
     Signal,
     Strength,
     Topic,
-    rounded,
 )
 from aerosource.station.state.records import Revision, source_names
 from aerosource.station.state.station import StationState
-from aerosource.times import HOURS_PER_DAY, Hour, datetime_of, start_of
+from aerosource.times import HOURS_PER_DAY, Hour, datetime_of, midnight_before, start_of
 from aerosource_models.apportionment.apportion import Basis
 from aerosource_models.apportionment.means import LEAST_CAPTURE, Period, mass_balance
 from aerosource_models.arrays import Vector
 from aerosource_models.monitoring.daily_limit import Verdict, judge_day
 
 DAY_BEFORE = HOURS_PER_DAY  # h before an hour that may belong to its civil day, which has up to 25
+
+DECIMALS = 6  # of µg/m³; enough that a mean shows the same digits here and in the report
 
 
 class DailyLimit:
@@ -36,13 +37,16 @@ class DailyLimit:
     ) -> None:
         settings = station.settings
         assert settings.mass and settings.daily_limit
+        first = hours.start - DAY_BEFORE
+        if any(station.timeline.index.is_scheduled(midnight_before(hour)) for hour in (first, hours.start)):
+            results = station.results(first, hours.stop) | dict(results)  # a filter has no first issue
         self._station, self._results, self._limit = station, results, settings.daily_limit
         self._monitor = settings.mass[0]
         self._topic = Topic("day", f"daily {settings.mass_name}")
         self._first, self._measured = table.start, table.of([Column(*settings.mass)])
         self._civil = {
             hour: datetime_of(start_of(hour), zone(settings.timezone))
-            for hour in range(hours.start - DAY_BEFORE, hours.stop + DAY_BEFORE)
+            for hour in range(first, hours.stop + DAY_BEFORE)
         }
 
     def add(
@@ -65,7 +69,7 @@ class DailyLimit:
             return
         measured = int((~np.isnan(mass)).sum())
         detail = Detail(
-            (rounded(np.nansum(mass) / max(measured, 1)), None, None),
+            (round(float(np.nansum(mass)) / max(measured, 1), DECIMALS), None, None),
             limit=self._limit,
             day=DaySoFar(verdict, measured, len(day), self._sources(so_far, mass)),
         )
@@ -78,22 +82,12 @@ class DailyLimit:
             return result.outcome.mass
         return float(self._measured.values[hour - self._first, 0])
 
-    def _result(self, hour: Hour, newest: Hour) -> Revision | None:
-        """A first issue lacks a sample that had not ended. The sample's last hour then stands for it."""
-        result = self._results.get(hour)
-        while (
-            hour < newest and self._measured.continues[hour + 1 - self._first, 0] and not _has_values(result)
-        ):
-            hour += 1
-            result = self._results.get(hour)
-        return result
-
     def _sources(self, hours: range, mass: Vector) -> tuple[tuple[str, float | None], ...]:
         """The sources' means, largest first. Those with too few hours come last, and have None."""
         station, has_mass = self._station, ~np.isnan(mass)
         counted = has_mass | (has_mass.mean() >= LEAST_CAPTURE)
         numbers = np.array(hours)[counted].tolist()
-        results = [self._result(hour, hours[-1]) for hour in numbers]
+        results = [self._results.get(hour) for hour in numbers]
         libraries = {each.library: station.library(each.library) for each in results if each}
         named = {version: source_names(each, station.decisions) for version, each in libraries.items()}
         event_only = {
@@ -105,7 +99,7 @@ class DailyLimit:
         contributions = np.full((len(numbers), 3, len(names)), np.nan)
         inferred = np.zeros((len(numbers), len(names)), dtype=bool)
         for row, result in enumerate(results):
-            if result and _has_values(result):
+            if result and not np.isnan(result.outcome.contributions[0]).all():
                 columns = [names.index(name) for name in (*named[result.library], UNEXPLAINED)]
                 contributions[row] = 0
                 contributions[row][:, columns] = result.outcome.contributions
@@ -118,10 +112,6 @@ class DailyLimit:
         )
         means = mass_balance(period).bounds[0]
         return tuple(
-            (names[k], None if np.isnan(means[k]) else rounded(means[k]))
+            (names[k], None if np.isnan(means[k]) else round(float(means[k]), DECIMALS))
             for k in np.argsort(-means, kind="stable").tolist()
         )
-
-
-def _has_values(result: Revision | None) -> bool:
-    return result is not None and not np.isnan(result.outcome.contributions[0]).all()
