@@ -120,12 +120,12 @@ class _Work:
         """Give each new hour its first result, from what was known at its time."""
         days = list(self._index.hours_by_day(self.next_issue, self._watermark))
         for done, hours in enumerate(days):
+            if self._index.is_scheduled(midnight_before(hours.start)):  # a filter has no result at its time
+                continue
             self._stage = "issuing, days", done, len(days)
             cuts = sorted({hours.start, hours.stop, *(end for end in self._draft_plan.ends if end in hours)})
             for start, stop in pairwise(cuts):
                 yield from self._commission(start)
-                if self._index.is_scheduled(midnight_before(start)):  # no laboratory is that quick
-                    continue
                 if library := self._library_at(start):
                     if new := [hour for hour in range(start, stop) if not self._latest.get(hour)]:
                         plan = yield from self._plan_from_earlier_windows(library, midnight_before(start))

@@ -11,6 +11,7 @@ from aerosource.config import REPROCESSED, ArchetypeSettings, InstrumentSettings
 from aerosource.station.covariates import condition_columns
 from aerosource.station.fingerprint import fingerprint
 from aerosource.station.jobs.hourly_results import ApportionmentPlan, training_window
+from aerosource.station.jobs.sample_results import SamplePlan
 from aerosource.station.library import Library
 from aerosource.station.readings.hours import Column
 from aerosource.station.readings.log import LogEntry
@@ -188,15 +189,16 @@ class Provenance:
         revision, training = self.revision, self.training
         station = StationState(self._history.station, settings, Summary(log=self.log))
         station.settings_digest = revision.settings
-        station.receive(timeline.stated_around(training.start, max(training.stop, self.hour + 1)))
+        station.receive(timeline.stated_around(training.start, max(training.stop, self.hour + HOURS_PER_DAY)))
         logged = swaps_among(station.timeline.corrections.entries, ALL_TIME.start)
         for skipped in range(len(logged) + 1):
             swaps = uncalibrated_swaps(
                 logged[skipped:], self.decisions, self.library, midnight_before(self.hour)
             )
-            plan = ApportionmentPlan(
-                self.library, self.refits, training, revision.state, revision.model, instruments_of(swaps)
-            )
-            if revision.identity.inputs.startswith(plan.inputs(station, [self.hour])[0]):
-                return swaps
+            for kind in (ApportionmentPlan, SamplePlan):
+                plan = kind(
+                    self.library, self.refits, training, revision.state, revision.model, instruments_of(swaps)
+                )
+                if revision.identity.inputs.startswith(plan.inputs(station, [self.hour])[0]):
+                    return swaps
         return None

@@ -13,6 +13,7 @@ from aerosource.station.library import Library
 from aerosource.station.library_calendar import HOURS_PER_LEAP_YEAR, Applies, date_of
 from aerosource.station.readings.hours import Column
 from aerosource.station.readings.log import LogEntry
+from aerosource.station.state.drafts import DRAFT_SAMPLES
 from aerosource.station.state.libraries_in_use import first_day_in, libraries_in_use
 from aerosource.station.state.records import Draft
 from aerosource.station.state.station import StationState
@@ -181,6 +182,8 @@ def proposals_due(station: StationState, change: Change) -> Iterator[ProposalDue
     Fit each before going on. A season's library is recalibrated on its own first days after the change.
     """
     start, length = change.start, station.settings.window_days * HOURS_PER_DAY
+    if (index := station.timeline.index).is_scheduled(start):  # the first attempt needs as many as a draft
+        length = max(length, min(DRAFT_SAMPLES[0] * index.schedule().periods[-1], HOURS_PER_LEAP_YEAR))
     while length < 2 * HOURS_PER_LEAP_YEAR:
         end = start + min(length, HOURS_PER_LEAP_YEAR)
         readings = station.timeline.index.fingerprint(start, end)

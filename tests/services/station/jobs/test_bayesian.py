@@ -118,6 +118,7 @@ def test_its_proposal_changes_nothing_until_it_is_accepted(refitted, finished):
         with pytest.raises(InputError, match="no proposed library is waiting"):
             unfitted.libraries.diff("proposed")
     refitted.accept("proposed")
+    refitted.configure("bayesian_days = 3", "bayesian_days = 0")  # only the rolling results are read
     refitted.run()
     assert refitted.export().library.str.startswith("bamf-hs-2025-10-30").all()
     assert refitted.export().value.corr(finished.export().value) > 0.99
@@ -142,6 +143,7 @@ def test_a_proposal_lapses_with_the_library_that_it_came_from(refitted):
     refitted.accept("draft-5d")
     with pytest.raises(InputError, match="no proposed library is waiting"):
         refitted.accept("proposed")
+    refitted.configure("bayesian_days = 3", "bayesian_days = 0")  # only the rolling results are read
 
 
 def test_without_cmdstan_it_says_how_to_get_it(running, monkeypatch, tmp_path):
