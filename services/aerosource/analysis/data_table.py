@@ -28,8 +28,10 @@ from aerosource.readers.source import Rows, Source
 from aerosource.readers.stamps import AmbiguousDatesError
 from aerosource.times import datetime_of
 from aerosource_models.arrays import Indices, Mask, Matrix
+from aerosource_models.chemistry import identify
 
 LINES_TOLD = 10  # of a file's bad lines
+LABELS_SEARCHED = 4  # columns, for times that were not read
 _KEYS = "clock|date_order|decimal|encoding|interval|rename|stamp|time_column|time_format|unit"
 _LIKE_A_TIME = re.compile(r"\D{0,3}\d+\D{1,2}\d+\D{1,2}\d+.*|\d{5,}([.,]\d+)?")
 
@@ -96,14 +98,16 @@ class TableFile:
                 raise self._source.error(
                     layouts[1].line, "found a second header, but the file must hold one table"
                 )
-            self._layout = layout = layouts[0]
+            layout, self._times = layouts[0], layouts[0].times
             self.clock: str | None = given.get("clock") or self._stated("clock")
+            if labels_only:
+                layout = replace(layout, times=replace(layout.times, time=()))
             survey = replace(self._source, problems=[], notes=[])
             rows_of(survey, layout)
         self.stamp: str | None = given.get("stamp") or self._stated("stamp")
         self.is_long = bool(long_columns(survey, layout))
-        self._is_timed = bool(layout.times.time) and not labels_only
-        self._label = None if layout.times.time else self._label_column()
+        self._layout = layout
+        self._label = None if self._times.time else self._label_column()
         label = None if self._label is None else layout.names[self._label]
         # Each column of numbers or of compass points, and whether its unit allows it to be a species.
         self.offered = {name: may for name, may in survey.offered.items() if name != label}
@@ -127,24 +131,27 @@ class TableFile:
         is_named = is_identifier(name) or re.fullmatch(
             r"(?i)|.*(date|time|sample|index|source|factor).*", name
         )
-        counts = all(re.fullmatch(r"\d+|\d{5}[.,]\d+", cell) for cell in cells) and all(
-            float(a.replace(",", ".")) < float(b.replace(",", ".")) for a, b in pairwise(cells)
-        )
-        return 0 if cells and (is_named or counts or holds_text(cells, grid.mark)) else None
+        return 0 if cells and (is_named or _counts_up(cells) or holds_text(cells, grid.mark)) else None
 
     def check_for_unread_times(self) -> None:
-        """Refuse labels that look like times, but were not read as such."""
+        """Refuse a table with no times if one of its first columns looks as if it held them."""
         layout = self._layout
-        if self._label is None or is_identifier(layout.names[0]) or "sample" in layout.names[0].casefold():
-            return
-        labels = layout.grid.texts(self._label)
-        if sum(bool(_LIKE_A_TIME.fullmatch(label)) for label in labels) > len(labels) / 2:
-            with _as_parameters(self.path):
-                raise self._source.error(
-                    layout.grid.rows[0].line,
-                    f"'{labels[0]:.40}' was not read as a time. {HOW_TO_READ_TIMES}. If these labels are no "
-                    "times, give their column the name Sample",
-                )
+        for column, name in enumerate(() if layout.times.time else layout.names[:LABELS_SEARCHED]):
+            cells = layout.grid.texts(column)
+            if (
+                is_identifier(name)
+                or re.fullmatch("(?i)sample(.?(name|label))?|label|name", name)
+                or identify(name).kind != "other"
+            ):
+                continue
+            is_label = column == self._label or name in self.texts or _counts_up(cells)
+            if is_label and sum(bool(_LIKE_A_TIME.fullmatch(cell)) for cell in cells) > len(cells) / 2:
+                with _as_parameters(self.path):
+                    raise self._source.error(
+                        layout.grid.rows[0].line,
+                        f"'{cells[0]:.40}' was not read as a time. {HOW_TO_READ_TIMES}. If these labels are "
+                        "no times, give their column the name Sample",
+                    )
 
     def name_of(self, name: str) -> str | None:
         """The table's own name for a column that may be spelt otherwise, or be given with its unit."""
@@ -228,7 +235,7 @@ class TableFile:
 
     def _stamps(self, rows: Rows) -> list[datetime | str] | None:
         """With a clock, every time has a zone. Without one, a time has a zone only if its cell states one."""
-        if not self._is_timed:
+        if not self._layout.times.time:
             return None
         stamps, clock = list(rows.stamps), zone(self.clock or "UTC")
         if rows.by_clock:
@@ -250,10 +257,9 @@ class TableFile:
     def _labels(self, stamps: list[datetime | str] | None) -> tuple[str, list[str]]:
         """The name of the labels, and each row's: its time as it was written, its text, or its number."""
         layout, grid = self._layout, self._layout.grid
-        if layout.times.time:
-            first = layout.times.time[0]
-            name = "time" if layout.times.date_parts > 1 else grid.header.cells[first]
-            written = layout.times.texts(grid)[: len(grid.rows)]
+        if self._times.time:
+            name = "time" if self._times.date_parts > 1 else grid.header.cells[self._times.time[0]]
+            written = self._times.texts(grid)[: len(grid.rows)]
             return name, list(map(str, stamps)) if self.is_long and stamps else written
         texts = [""] * len(grid.rows) if self._label is None else grid.texts(self._label)
         labels = [text.removeprefix("'") or str(row + 1) for row, text in enumerate(texts)]
@@ -267,6 +273,13 @@ def read_result_table(path: Path, encoding: str, columns: Sequence[str] | None =
     if table.rejected or table.lost.any():
         raise InputError(table.notes[0])
     return table
+
+
+def _counts_up(cells: Sequence[str]) -> bool:
+    """Whether these are rising whole numbers, or a spreadsheet's serial numbers of times."""
+    if not all(re.fullmatch(r"\d+|\d{5}[.,]\d+", cell) for cell in cells):
+        return False
+    return all(a < b for a, b in pairwise(float(cell.replace(",", ".")) for cell in cells))
 
 
 def _with_parameters(message: str) -> str:

@@ -74,7 +74,10 @@ def choose_columns(
     mass = roles.single.get("mass")
     mass = mass if mass in left_out and not (recipe.mass or recipe.total or recipe.site) else None
     notes = [f"the column '{name}' holds text, and was left out" for name in file.texts if name not in taken]
-    if others := [name for name in left_out if name != mass]:
+    others = [
+        f"{name} ({file.units[name]})" if name in file.units else name for name in left_out if name != mass
+    ]
+    if others:
         if len(others) > NAMES_TOLD:
             others[NAMES_TOLD:] = [f"and {len(others) - NAMES_TOLD} more"]
         notes.append(

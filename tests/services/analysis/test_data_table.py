@@ -50,7 +50,7 @@ def write(folder, **tables):
         ("japanese-hour", {"rename": {"時": "hour"}}, HOURS, ""),
         ("ymd", {"exclude": ["Year"]}, pd.date_range(HOURS[0], periods=60, freq="25h"), ""),
         ("site-id", {}, HOURS, "left out: SiteID;"),
-        ("wind-as-species", {}, HOURS, "left out: ws, wd, nox;"),
+        ("wind-as-species", {}, HOURS, "left out: ws, wd, nox (ppb);"),
         ("duplicate-date", {}, HOURS.delete(10).insert(10, HOURS[9]), "lines 11 and 12 have the same time"),
     ],
 )  # fmt: skip
@@ -153,7 +153,7 @@ def test_a_sample_takes_only_the_hours_from_its_start_to_its_end(tmp_path, clean
     ids=["era", "serial"],
 )
 def test_labels_that_look_like_times_are_never_dropped(tmp_path, clean, labels, time_format):
-    write(tmp_path, con=clean[0].set_axis(pd.Index(labels, name="日期")))
+    write(tmp_path, con=clean[0].set_axis(pd.MultiIndex.from_product([["A"], labels], names=["站", "日期"])))
     with pytest.raises(InputError, match=r"line 2: .* `time_format`"):
         read(tmp_path)
     assert list(read(tmp_path, time_format=time_format)[0].samples.times) == list(HOURS)

@@ -78,7 +78,12 @@ def test_gaps_bad_cells_and_excluded_species_are_left_out(files):
 
 
 def test_uncertainties_can_be_estimated(files):
-    assert command("fit", files / "con.csv", "--sources", 2, "--out", files / "out").status == 0
+    assert (
+        command(
+            "fit", files / "con.csv", "--sources", 2, "--include", "=cmd()", "--out", files / "out"
+        ).status
+        == 0
+    )
     g, f, _ = results(files / "out")
     assert (g @ f).to_numpy() == pytest.approx(
         pd.read_csv(files / "con.csv", index_col=0).to_numpy(), rel=0.1, abs=0.02

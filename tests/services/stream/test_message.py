@@ -67,6 +67,13 @@ def test_a_loggers_code_for_no_value_is_no_value():
     assert np.isnan(read(values=EXAMPLE["values"] | {"Fe": -999}).values[1])
 
 
+def test_a_declared_code_is_no_value():
+    instruments = {name: keys | {"missing_codes": [985]} for name, keys in INSTRUMENTS.items()}
+    stations = {"harbour": StationSettings.model_validate({"timezone": "UTC", "instruments": instruments})}
+    message = json.dumps(EXAMPLE | {"values": EXAMPLE["values"] | {"Fe": 985}}).encode()
+    assert np.isnan(decode(message, stations, 250_000, NOW).reading.values[1])
+
+
 def test_an_offset_is_the_same_moment():
     assert read(start="2026-03-01T14:00:00+01:00").digest == read().digest
 

@@ -80,7 +80,12 @@ def _wide_rows(source: Source, table: TableLayout) -> Rows:
     converted = species | np.array([name == settings.mass for name in names], dtype=bool)
     factor = np.where(converted, [TO_MICROGRAMS.get(table.units[j] or settings.unit, 1.0) for j in at], 1.0)
     if settings.wind_speed in chosen:
-        factor[names.index(settings.wind_speed)] = wind_factor(table.units[chosen[settings.wind_speed]])
+        unit = table.units[chosen[settings.wind_speed]] or ""
+        if unit.casefold() in ("bft", "beaufort"):
+            raise source.error(
+                table.line, f"'{settings.wind_speed}' is a Beaufort force; give a speed instead"
+            )
+        factor[names.index(settings.wind_speed)] = wind_factor(unit)
     uncertainty = np.full(values.shape, np.nan)
     for k, (j, column) in enumerate(stated.items(), len(at)):
         uncertainty[:, j] = table.errors(source, (at[j], column), numbers[:, [j, k]], factor[j])

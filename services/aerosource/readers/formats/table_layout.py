@@ -9,7 +9,13 @@ import numpy as np
 
 from aerosource.config import TO_MICROGRAMS, zone
 from aerosource.errors import nearest
-from aerosource.readers.formats.table_times import TimeColumns, has_date_parts, no_times, time_columns
+from aerosource.readers.formats.table_times import (
+    HOW_TO_READ_TIMES,
+    TimeColumns,
+    has_date_parts,
+    no_times,
+    time_columns,
+)
 from aerosource.readers.parsing.clocks import to_utc
 from aerosource.readers.parsing.grid import Grid, find_header, grid_under
 from aerosource.readers.parsing.names import (
@@ -31,6 +37,7 @@ from aerosource.times import Seconds
 from aerosource_models.arrays import Indices, Matrix, Vector
 
 ROWS_SEARCHED = 200  # for the first row of data
+FEW_ROWS = 5  # which may all be titles, or bad, in a table that has only begun
 NO_TIME = "the table has no times"
 
 
@@ -67,6 +74,10 @@ class TableLayout:
                 if unit not in (None, settings.unit):
                     raise source.error(row.line, f"the unit changes to {unit}; split the file there")
         read = [stamp for stamp in starts if isinstance(stamp, datetime)]
+        if not read and count > FEW_ROWS:
+            raise source.error(
+                self.grid.rows[0].line, f"{starts[0]}, and no other row has a time. {HOW_TO_READ_TIMES}"
+            )
         if all(stamp.tzinfo for stamp in read):
             source.stated["clock"] = "UTC"  # any clock will do, as every row states its zone
         if "stamp" not in source.stated and _count_hours_to_24(read):
@@ -176,7 +187,7 @@ def _first_data_row(source: Source, sheet: Sheet, needs_times: bool) -> int | No
     if source.settings.time_format and len(finished) > 1 and re.search(r"\d", finished[-1].cells[0]):
         return len(finished) - 1
     for row in finished[1:] if needs_times else ():
-        if len(finished) > 5 or re.match(r"\d", row.cells[0]) or (first and source.settled):
+        if len(finished) > FEW_ROWS or re.match(r"\d", row.cells[0]) or (first and source.settled):
             raise no_times(source, rows[first] if first else row)
     if source.settled and len(finished) > 2:
         source.notes.append("no row holds a time, so nothing was read")

@@ -43,7 +43,7 @@ _COMPASS = (
 )
 _OTHER_UNIT = re.compile(
     r"[(\[]?(?<![^\W_])(pp[bmt][vc]?|[nuµμ]?mol/mol|deg(?:rees?)?[ _]?(?:[cfknt]|celsius)?"
-    r"|16 ?dir|[hk]pa|mbar|mmhg|lpm|l/min"
+    r"|16 ?dir|bft|beaufort|[hk]pa|mbar|mmhg|lpm|l/min"
     r"|[nuµμ](?:mol|eq)/m[3³]"
     f"|{'|'.join(_TO_METRES_A_SECOND)}"
     r"|(?:pg|[nuµμm]g[ -]?[ns])\W{0,3}m\W{0,3}[3³]|[nuµμm]g ?/ ?m?l)[)\]]?$|[(\[]?(%|°[cf]?)[)\]]?$",

@@ -95,13 +95,20 @@ def test_a_file_as_people_save_it_gives_the_clean_result(tmp_path, made, change)
 @pytest.mark.parametrize("name", [name for name in MADE if name != "acsm-itx"])
 @pytest.mark.parametrize(
     ("cell", "expected"),
-    [("-999", "missing"), ("-99.0", "missing"), ("-8888", "missing"), ("n.d.", "no number"), ("<2", "half")],
+    [
+        ("-999", "missing"),
+        ("-99.0", "missing"),
+        ("985", "missing"),
+        ("-8888", "missing"),
+        ("n.d.", "no number"),
+        ("<2", "half"),
+    ],
 )
 def test_codes_and_non_detects_are_never_numbers(tmp_path, name, cell, expected):
     made = MADE[name]
     scale = 1000 if name in ("xact", "ae33") else 1
     text = made.write(times_of(made), VALUES).replace(f"{3.125 * scale}", cell)
-    reading = read(tmp_path, made, text).readings[2]
+    reading = read(tmp_path, made, text, missing_codes=[985]).readings[2]
     cells = dict(zip(reading.names, zip(reading.values, reading.below_limit, strict=True), strict=True))
     value, below = cells.get(made.species, (np.nan, False))
     assert (value, below) == (

@@ -96,6 +96,7 @@ def test_a_file_as_people_save_it_gives_the_clean_result(tmp_path, text):
         (dated("45670.95", "45671", "45671.04"), {}, "line 2: no row holds a time"),
         (dated(*(f"2025-01-13 0{h}:00-0{h + 1}:00" for h in range(3))), {}, "seems to be a span"),
         (CLEAN.replace("Fe", "Fe (ppb)"), {"species": ["Fe"]}, "'Fe' is in ppb"),
+        (CLEAN.replace("Fe", "WS (Bft)"), {"wind_speed": "WS"}, "'WS' is a Beaufort force"),
         (CLEAN.replace("Fe", "Fé"), {"encoding": "ascii"}, "not ascii text.*'encoding'"),
     ],
 )

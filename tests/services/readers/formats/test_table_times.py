@@ -40,6 +40,7 @@ HALVES = {"上午": "AM", "下午": "PM"}
         ("time", "{serial:.4f}", {"time_format": "spreadsheet"}, "time_format"),
         ("日付,時刻", "{t:%F},{next}時", {"time_format": "%Y-%m-%d %H時", **TO_24}, "time_format"),
         ("time", "{t:%y/%m/%d %R}", {"time_format": "%y/%m/%d %H:%M"}, None),
+        ("Year,Month,Day,Hour", "114,{t:%m,%d,%H}", {"time_format": "%(1911)Y %m %d %H"}, "time_format"),
         ("time", "{unix}", {"time_format": "unix"}, "time_format"),
     ],
 )  # fmt: skip
