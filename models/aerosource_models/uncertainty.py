@@ -15,6 +15,9 @@ WEAK_BELOW = 1.0  # S/N (Norris et al., 2014)
 BAD_BELOW = 0.5  # S/N (Norris et al., 2014)
 PEAK = 10.0  # times the detection limit, which the highest hours of an event tracer exceed; chosen
 PEAK_HOURS = 3  # h above that; chosen
+FILTER_HOURS = 6  # the shortest sample that is taken for a filter; chosen
+SHARED_BY, LEAST_SHARING = 0.1, 4  # share and number of the filters with one value that is a limit; chosen
+MOST_BELOW = 0.2  # share of the filters that may have been measured below such a value; chosen
 
 
 @dataclass(frozen=True)
@@ -113,7 +116,8 @@ def estimate_limits(measured: Measurements) -> Vector:
 
     If uncertainties are stated, the limit is that of the lowest values. Otherwise it is the largest of: the
     level at which values are censored, the noise among the lowest hours, a tenth of the median, and a
-    hundredth of the mean.
+    hundredth of the mean. For filters it is also twice any value that many of them share: laboratories
+    report a non-detect as half of its limit.
 
     Parameters
     ----------
@@ -144,8 +148,22 @@ def estimate_limits(measured: Measurements) -> Vector:
         noise = (
             1.4826 * np.median(np.abs(second_differences)) / np.sqrt(6) if len(second_differences) else 0.0
         )
+        censored_at = max(censored_at, 2 * _substitute(numbers, measured.length[:, j]))
         limits[j] = max(censored_at, noise, 0.1 * np.median(np.abs(known)), 0.01 * np.abs(known).mean())
     return limits
+
+
+def _substitute(numbers: Vector, length: Vector) -> float:
+    """The highest value that many filters have in common, or 0. Each filter fills several rows.
+
+    Few measured values may lie below it. Otherwise it is a median that stands in for lost samples.
+    """
+    filters = ~np.isnan(numbers) & (length >= FILTER_HOURS)
+    values, which = np.unique(numbers[filters], return_inverse=True)
+    samples = np.bincount(which, 1 / length[filters]).round()
+    shared = samples >= max(SHARED_BY * samples.sum(), LEAST_SHARING)
+    is_low = np.cumsum(samples * ~shared) <= MOST_BELOW * samples.sum()
+    return float(values[shared & is_low].max(initial=0))
 
 
 def signal_to_noise(observations: Observations) -> Vector:

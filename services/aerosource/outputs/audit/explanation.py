@@ -240,7 +240,9 @@ class Explanation:
         ]
         notes.append(f"profiles: {windows_text(of.refits, timezone)}")
         days = of.window // HOURS_PER_DAY
-        if of.revision.model == PMF and of.revision.state == "consolidated" and len(of.refits) < days:
+        if of.by_sample:
+            notes.append("the hour carries the result of its whole sample, which is fitted with its mass")
+        elif of.revision.model == PMF and of.revision.state == "consolidated" and len(of.refits) < days:
             notes.append(
                 f"{days - len(of.refits)} of the {days} refit windows that cover this hour were rejected"
             )

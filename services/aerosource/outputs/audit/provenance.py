@@ -65,6 +65,7 @@ class Provenance:
         fitted = snapshot.refits_from(revision.refits, revision.model)
         self.refits = tuple(fitted[inputs] for inputs in revision.refits)
         self.window: int = json.loads(issued.settings)["window_days"] * HOURS_PER_DAY
+        self.by_sample = False  # until the fingerprint shows that
         self.settings, self.timeline, swaps = self._rebuild()
         self.confirmed, self.swaps = swaps is not None, swaps or []
 
@@ -200,5 +201,6 @@ class Provenance:
                     self.library, self.refits, training, revision.state, revision.model, instruments_of(swaps)
                 )
                 if revision.identity.inputs.startswith(plan.inputs(station, [self.hour])[0]):
+                    self.by_sample = kind is SamplePlan
                     return swaps
         return None

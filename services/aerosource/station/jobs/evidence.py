@@ -11,7 +11,6 @@ from aerosource.station.covariates import condition_columns, gases_in
 from aerosource.station.jobs.windows import hours_for_fit
 from aerosource.station.library import Library
 from aerosource.station.readings.hours import Column, Hours
-from aerosource.station.readings.schedule import SHORTEST_FILTER
 from aerosource.station.readings.species_labels import species_labels
 from aerosource.station.state.records import Decision, source_names
 from aerosource.station.state.station import StationState
@@ -29,6 +28,7 @@ from aerosource_models.library.evidence.sources import (
 )
 from aerosource_models.library.plausibility import held_out
 from aerosource_models.parallel import single_threaded_blas
+from aerosource_models.uncertainty import FILTER_HOURS
 
 MOST_DAYS = 90  # chosen
 MOST_SCHEDULED_DAYS = 365  # where the chemistry is of scheduled samples; chosen
@@ -141,7 +141,7 @@ def _conditions(
     speed, direction = hours.of(condition_columns(settings)[-2:]).values[rows].T
     # A filter says nothing of the time of day.
     measured = hours.of(species).select(rows)
-    timed = (~np.isnan(measured.values) & (measured.length < SHORTEST_FILTER)).any(axis=1)
+    timed = (~np.isnan(measured.values) & (measured.length < FILTER_HOURS)).any(axis=1)
     return Conditions(
         np.array([(each.date() - date(1970, 1, 1)).days for each in local], dtype=int),
         np.array([each.hour for each in local], dtype=int) * timed,

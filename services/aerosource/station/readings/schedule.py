@@ -16,7 +16,6 @@ from aerosource.config.values import LONGEST_PERIOD
 from aerosource.times import HOURS_PER_DAY, SECONDS_PER_HOUR, Hour
 from aerosource_models.arrays import Indices, Mask
 
-SHORTEST_FILTER = 6  # h; an instrument with shorter samples runs all the time, unless it has a `schedule`
 JITTER = 3  # h by which a gap may differ from whole days, as when the clocks change
 # What speaks against a period, as minus the logarithm of a probability. Tuned on simulated schedules, so
 # that samples which are lost at random, even most of them, do not pass for a slower schedule.

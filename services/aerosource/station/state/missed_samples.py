@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from aerosource.config import StationSettings
-from aerosource.station.readings.schedule import SHORTEST_FILTER, Sample, Schedule
+from aerosource.station.readings.schedule import Sample, Schedule
 from aerosource.station.state.timeline import Timeline
 from aerosource.times import ALL_TIME, HOURS_PER_DAY, Hour, hour_from
+from aerosource_models.uncertainty import FILTER_HOURS
 
 MISSED_IN_A_ROW = 3  # samples that make a fault; chosen
 TURNAROUND_DAYS = 60  # that a laboratory may take over a filter; chosen
@@ -38,7 +39,7 @@ def turnaround_days(settings: StationSettings, sample: Sample) -> int:
     days = settings.instruments[sample.instrument].turnaround_days
     if days is not None:
         return days
-    return TURNAROUND_DAYS if sample.stop - sample.start >= SHORTEST_FILTER else 0
+    return TURNAROUND_DAYS if sample.stop - sample.start >= FILTER_HOURS else 0
 
 
 def missed_samples(settings: StationSettings, timeline: Timeline, hours: range) -> Iterator[MissedSamples]:

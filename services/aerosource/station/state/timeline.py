@@ -15,7 +15,7 @@ from aerosource.station.readings.day_index import Day, DayIndex
 from aerosource.station.readings.hours import Column, Hours, average
 from aerosource.station.readings.log import LogEntry
 from aerosource.station.readings.reading import FURTHEST_AHEAD, LONGEST_SAMPLE, Reading
-from aerosource.station.readings.schedule import SHORTEST_FILTER, Sample, Schedule
+from aerosource.station.readings.schedule import Sample, Schedule
 from aerosource.station.readings.strays import FAR, Stray, Stretch, find_strays, is_stray, short_stretches
 from aerosource.station.state.archive import OpenArchive
 from aerosource.station.state.stated_readings import StatedReadings, runs
@@ -32,6 +32,7 @@ from aerosource.times import (
 )
 from aerosource_models.arrays import Indices
 from aerosource_models.chemistry import identify
+from aerosource_models.uncertainty import FILTER_HOURS
 
 TAPE_ADVANCE = 5 * SECONDS_PER_MINUTE  # a sample may end this long before its hour, and still complete it
 DOWN_AFTER = 6 * SECONDS_PER_HOUR  # an instrument that lags this much more than `wait` is not waited for
@@ -175,7 +176,7 @@ class Timeline:
 
     def is_sample(self, reading: Reading) -> bool:
         """Whether a reading is taken on a schedule, and not by an instrument that runs all the time."""
-        is_long = reading.end - reading.start >= SHORTEST_FILTER * SECONDS_PER_HOUR
+        is_long = reading.end - reading.start >= FILTER_HOURS * SECONDS_PER_HOUR
         return is_long or bool(self._settings.instruments[reading.instrument].schedule)
 
     def schedule_of(self, instrument: str) -> Schedule | None:

@@ -56,6 +56,12 @@ def test_status_counts_against_the_schedule_and_nothing_is_silent(half_a_year):
     assert "silent" not in set(station.export("faults")["fault"])
 
 
+def test_an_hour_is_explained_as_part_of_its_sample(half_a_year):
+    said = half_a_year[0]("explain", "site", "2006-02-01T12:00").out
+    assert "the result of its whole sample" in said
+    assert "rejected" not in said
+
+
 def test_a_filter_is_fitted_to_the_mean_of_an_hourly_mass_whichever_comes_first(half_a_year, tmp_path):
     commissioned, table = half_a_year
     table = table.dropna().iloc[:3]

@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 
 from aerosource.station.episodes.silence import Silence
+from aerosource.station.readings.hours import Column
 from aerosource.station.readings.reading import Reading
 from aerosource.station.readings.schedule import Sample, Schedule
 from aerosource.station.state.episode import HourSignals, follow
 from aerosource.station.state.station import StationState
+from aerosource_models.uncertainty import estimate_limits
 from support.following import TABLE, settings_of
 
 FIRST = 20_000 * 24 + 5  # midnight in Baltimore
@@ -161,3 +163,13 @@ def test_a_filter_station_is_watched_until_its_results_are_overdue():
     station = station_with(filters(THIRD))
     station.advance(3600 * FIRST + 153 * DAY)
     assert station.progress.episodes_until > FIRST + 151 * 24
+
+
+def test_a_laboratorys_half_limit_gives_the_limit_and_a_median_for_lost_filters_does_not():
+    true = np.random.default_rng(0).lognormal(size=60)
+    halved, patched = np.where(true < 1, 0.5, true), np.where(np.arange(60) % 5, true, np.median(true))
+    readings = [reading("a", 72 * i, 24, Pb=halved[i], SO4=patched[i]) for i in range(60)]
+    hours = station_with(readings).timeline.hours(
+        FIRST, FIRST + 72 * 60, [Column("a", "Pb"), Column("a", "SO4")]
+    )
+    assert estimate_limits(hours.measurements) == pytest.approx([1, 0.1 * np.median(patched)])
