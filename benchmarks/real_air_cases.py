@@ -99,7 +99,7 @@ class Bench:
         return figures
 
     def filters(self, write: Writer, folder: Path) -> Figures:
-        """The first year of filters, commissioned directly: the service waits for half of the hours."""
+        """The first year of filters, commissioned directly."""
         record = _record(write(folder), 365)
         full = answer_of(record)
         model = full.found.model

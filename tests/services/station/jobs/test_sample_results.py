@@ -57,7 +57,7 @@ def test_status_counts_against_the_schedule_and_nothing_is_silent(half_a_year):
 
 
 def test_an_hour_is_explained_as_part_of_its_sample(half_a_year):
-    said = half_a_year[0]("explain", "site", "2006-02-01T12:00").out
+    said = half_a_year[0]("explain", "site", "2006-02-01T12:00").text
     assert "the result of its whole sample" in said
     assert "rejected" not in said
 
