@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from aerosource.cli.flags import renamed
 from aerosource.cli.opening import each_station
 from aerosource.cli.options import Config, StationName
 
@@ -33,6 +34,18 @@ def init(
     timezone: Annotated[str | None, Option(metavar="ZONE", help="The station's civil time.")] = None,
     date_order: Annotated[Order | None, Option(help="For dates such as 03/04/2025.")] = None,
     encoding: Annotated[str | None, Option(help="Of text files that are not UTF-8, such as cp1252.")] = None,
+    time_format: Annotated[
+        str | None,
+        Option(metavar="FORMAT", help="As for strptime, such as %Y%m%d%H; or spreadsheet, or unix."),
+    ] = None,
+    rename: Annotated[
+        list[str] | None,
+        Option(metavar="THEIRS=OURS", help="Our name for a column or a word; may be repeated."),
+    ] = None,
+    missing_codes: Annotated[
+        list[str] | None,
+        Option("--missing-code", metavar="999", help="It stands for no value; may be repeated."),
+    ] = None,
     force: Annotated[bool, Option("--force", help="Replace the settings file if it exists.")] = False,
 ) -> None:
     """Write a settings file from sample files. What they do not state is asked for, or marked as assumed."""
@@ -47,6 +60,9 @@ def init(
         timezone=timezone,
         date_order=date_order.value if date_order else None,
         encoding=encoding,
+        time_format=time_format,
+        rename=renamed(rename or []),
+        missing_codes=missing_codes or (),
         force=force,
         ask=partial(ask_user, station) if sys.stdin and sys.stdin.isatty() else None,
     )

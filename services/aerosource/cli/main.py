@@ -3,6 +3,8 @@
 A command imports the API and its printing only when it is called, so that `--help` is quick.
 """
 
+import io
+import sys
 import warnings
 from typing import Annotated, NoReturn
 
@@ -48,6 +50,8 @@ STREAM = {
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # as standard error does, for a µ that its encoding lacks
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         # The commands print these from their results.
         with warnings.catch_warnings(action="ignore", category=StaleResultsWarning):

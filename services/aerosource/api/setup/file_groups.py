@@ -115,7 +115,8 @@ def _surveys(members: list[Path], given: dict[str, Any], errors: dict[Path, str]
         except EmptyFileError as error:
             empty[path] = str(error)
         except InputError as error:
-            errors[path] = str(error)
+            # The reader names an instrument's keys, which `init` takes as parameters.
+            errors[path] = re.sub(r"'(time_format|rename|missing_codes)'", r"`\1`", str(error))
             members.remove(path)
     if not surveys:
         errors.update(empty)

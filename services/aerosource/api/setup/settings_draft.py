@@ -10,13 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aerosource.api.setup.file_groups import FileGroup, patterns_for
+from aerosource.api.setup.merged_table import SITE, Part, instruments_in
 from aerosource.config import TO_MICROGRAMS
 from aerosource.config.formats import keys_of
 from aerosource.readers.parsing.clocks import commonest_step, steps_between
 from aerosource.readers.parsing.column_roles import Roles, roles_of
 from aerosource.readers.parsing.names import meaning
 from aerosource.station.readings.reading import LONGEST_SAMPLE
+from aerosource.station.readings.schedule import SHORTEST_FILTER
 from aerosource.times import SECONDS_PER_HOUR, SECONDS_PER_MINUTE, Seconds
+from aerosource_models.arrays import Mask
 from aerosource_models.chemistry import identify
 
 NAMES = {  # for an instrument, by its format
@@ -27,6 +30,7 @@ NAMES = {  # for an instrument, by its format
     "uk-air": "marga",
 }
 MOST_ELEMENT = 20  # µg/m³; a median above this shows that elements are in ng/m³
+MOST_BLACK_CARBON = 100  # µg/m³; likewise
 
 
 class SettingsKey(NamedTuple):
@@ -48,7 +52,7 @@ class SectionDraft:
 
 
 def drafts_of(group: FileGroup, folder: Path, taken: set[str]) -> Iterator[SectionDraft]:
-    """A table gives a section for each unit that it states.
+    """A table gives a section for each instrument and unit that it holds.
 
     `taken` collects the roles that only one instrument of a station can have: the mass and the wind.
     """
@@ -138,43 +142,71 @@ def _table_drafts(
     group: FileGroup, roles: Roles, entries: dict[str, SettingsKey], notes: list[str], complete: bool
 ) -> Iterator[SectionDraft]:
     """`complete` says that every column is a species, so that none need be listed."""
-    units = {
+    if roles.unknown:
+        notes.append(f"taken for species, though no source is known by them: {', '.join(roles.unknown)}")
+    if roles.left_out:
+        notes.append(
+            "these columns are not read; add any that are species to 'species', or give our name for a "
+            f"species or the wind with 'rename': {', '.join(roles.left_out)}"
+        )
+    mass, units = roles.single.get("mass"), _units(group, roles)
+    site = {key: name for key, name in roles.single.items() if key != "mass"} | {"tracers": roles.tracers}
+    parts = _parts(group, roles) or [Part("", list(units))]
+    stem = re.sub(r"[\W\d_]+", "_", group.paths[0].stem.casefold()).strip("_")[:40] or "table"
+    for part in parts:
+        by_unit: dict[str, list[str]] = defaultdict(list)
+        for name in filter(units.__contains__, part.names):
+            by_unit[units[name].value].append(name)
+        for i, (unit, names) in enumerate(by_unit.items() or [("ug/m3", [])]):
+            own, species = dict(entries), [name for name in names if name != mass]
+            own["unit"] = SettingsKey(unit, max((units[name].doubt for name in names), default=""))
+            if not species:
+                own.pop("uncertainty_files", None)
+            if not complete or len(by_unit) > 1 or len(parts) > 1:
+                own["species"] = SettingsKey(species)
+            if mass in names:
+                own["mass"] = SettingsKey(mass)
+            if i == 0 and part.label in ("", SITE):
+                own |= {key: SettingsKey(value) for key, value in site.items() if value}
+            name = "_".join(filter(None, [stem, part.label, unit[:2] if len(by_unit) > 1 else ""]))
+            yield SectionDraft(
+                name, group.surveys[-1].path, own, notes if i == 0 and part is parts[0] else []
+            )
+
+
+def _units(group: FileGroup, roles: Roles) -> dict[str, SettingsKey]:
+    """The unit of each species and of the mass. Where the file states none, their levels decide."""
+    stated = {
         name: unit for each in group.surveys for name, unit in each.units.items() if unit in TO_MICROGRAMS
     }
     medians = {name: median for each in group.surveys for name, median in each.medians.items()}
     by_row = any("unit" in each.stated for each in group.surveys)
-    unstated = [name for name in roles.species if name not in units and not by_row]
+    unstated = [name for name in roles.species if name not in stated and not by_row]
     metals = [name for name in unstated if identify(name).kind == "element"]
-    in_nanograms = max((medians.get(name, 0) for name in metals), default=0) > MOST_ELEMENT
-    mass = roles.single.get("mass")
-    by_unit: dict[str, list[str]] = defaultdict(list)
-    for name in [*roles.species, *filter(None, [mass])]:
-        small = in_nanograms and (
-            name in metals or (name in roles.unknown and len(metals) > len(unstated) / 2)
+    in_nanograms = {
+        name for name in unstated if "bc" in name.casefold() and medians.get(name, 0) > MOST_BLACK_CARBON
+    }
+    if max((medians.get(name, 0) for name in metals), default=0) > MOST_ELEMENT:
+        in_nanograms.update(metals, roles.unknown if len(metals) > len(unstated) / 2 else ())
+    return {
+        name: SettingsKey(
+            stated.get(name, "ng/m3" if name in in_nanograms else "ug/m3"),
+            "" if by_row or name in stated else "the file does not state it",
         )
-        by_unit[units.get(name, "ng/m3" if small else "ug/m3")].append(name)
-    if roles.unknown:
-        notes.append(f"taken for species, though their names are unknown: {', '.join(roles.unknown)}")
-    if roles.left_out:
-        notes.append(
-            f"these columns are not read; add any that are species to 'species': {', '.join(roles.left_out)}"
-        )
+        for name in (*roles.species, *filter(None, [roles.single.get("mass")]))
+    }
 
-    stem = re.sub(r"[\W\d_]+", "_", group.paths[0].stem.casefold()).strip("_")[:40] or "table"
-    for i, (unit, names) in enumerate(by_unit.items() or [("ug/m3", [])]):
-        own, species = dict(entries), [name for name in names if name != mass]
-        is_stated = by_row or units.keys() >= set(names)
-        own["unit"] = SettingsKey(unit, "" if is_stated else "the file does not state it")
-        if not species:
-            own.pop("uncertainty_files", None)
-        if not complete or len(by_unit) > 1:
-            own["species"] = SettingsKey(species)
-        if mass in names:
-            own["mass"] = SettingsKey(mass)
-        if i == 0:
-            site = {key: name for key, name in roles.single.items() if key != "mass"} | {
-                "tracers": roles.tracers
-            }
-            own |= {key: SettingsKey(value) for key, value in site.items() if value}
-        name = f"{stem}_{unit[:2]}" if len(by_unit) > 1 else stem
-        yield SectionDraft(name, group.surveys[-1].path, own, notes if i == 0 else [])
+
+def _parts(group: FileGroup, roles: Roles) -> list[Part]:
+    """The instruments of a merged table. Filters are one instrument, however they were analysed."""
+    steps = steps_between(group.stamps)
+    if not len(steps) or commonest_step(steps)[0] >= SHORTEST_FILTER * SECONDS_PER_HOUR:
+        return []
+    site = [*roles.single.values(), *roles.tracers]
+    present: dict[str, list[Mask]] = defaultdict(list)
+    for survey in (each for each in group.surveys if each.present):
+        columns = {meaning(name): rows for name, rows in survey.present.items()}
+        nowhere = np.zeros_like(next(iter(columns.values())))
+        for name in (*roles.species, *site):
+            present[name].append(survey.present.get(name, columns.get(meaning(name), nowhere)))
+    return instruments_in(roles.species, site, {name: np.concatenate(each) for name, each in present.items()})

@@ -3,7 +3,7 @@
 import os
 import textwrap
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +17,14 @@ from aerosource.api.setup.file_groups import FileGroup, group_files
 from aerosource.api.setup.settings_draft import SectionDraft, SettingsKey, drafts_of
 from aerosource.api.setup.sites import sites_of
 from aerosource.clock import now
-from aerosource.config import DateOrder, InstrumentSettings, StationSettings, explain_invalid, zone
+from aerosource.config import (
+    DateOrder,
+    InstrumentSettings,
+    StationSettings,
+    explain_invalid,
+    zone,
+)
+from aerosource.config.network import explain_mistake
 from aerosource.config.values import LONGEST_NAME
 from aerosource.errors import InputError
 from aerosource.outputs.files import replacing
@@ -29,6 +36,7 @@ HEADING = (
     "# Written by 'aerosource init'. Confirm each line marked ASSUMED.\n"
     "# All keys are explained in docs/reference/settings.md and instruments.md.\n"
 )
+ANY_TABLE = {"format": "table", "files": "*", "clock": "UTC", "stamp": "start", "unit": "ug/m3"}
 COMMENT_WIDTH = 108  # characters
 
 
@@ -119,6 +127,9 @@ def init(
     timezone: str | None = None,
     date_order: DateOrder | None = None,
     encoding: str | None = None,
+    time_format: str | None = None,
+    rename: Mapping[str, str] | None = None,
+    missing_codes: Sequence[float | str] = (),
     force: bool = False,
     ask: Ask | None = None,
 ) -> SettingsWritten:
@@ -144,6 +155,12 @@ def init(
         "day_first" or "month_first", for dates such as 03/04/2025.
     encoding
         The encoding of text files that are not UTF-8, such as "cp1252".
+    time_format
+        How the tables' times are written, if not in a usual way, such as "%Y%m%d%H".
+    rename
+        Our name for each of the tables' columns or words that is in another language: ``{"硫酸根": "SO4"}``.
+    missing_codes
+        The numbers or texts that stand for no value, such as 999.
     force
         Replace `out` if it exists.
     ask
@@ -168,7 +185,13 @@ def init(
     paths = sorted(set(_files_in([files] if isinstance(files, str | os.PathLike) else files)))
     if not paths:
         raise InputError("give at least one of the instruments' files, or a folder of them", "files")
-    given = {key: value for key, value in (("date_order", date_order), ("encoding", encoding)) if value}
+    given = _given(
+        date_order=date_order,
+        encoding=encoding,
+        time_format=time_format,
+        rename=dict(rename or {}),
+        missing_codes=list(missing_codes),
+    )
     groups, left_out = group_files(paths, given)
 
     sites = {name: group_files(own, given)[0] for name, own in sites_of(groups).items()} or {station: groups}
@@ -212,6 +235,18 @@ def _check_arguments(station: str, clock: str | None, timezone: str | None, date
             raise InputError(str(error), parameter) from None
     if date_order and date_order not in get_args(DateOrder):
         raise InputError(f"'{date_order}' is neither 'day_first' nor 'month_first'", "date_order")
+
+
+def _given(**keys: Any) -> dict[str, Any]:
+    """The keys that the user has given, as the settings hold them."""
+    given = {}
+    for key in filter(keys.get, keys):
+        try:
+            settings = InstrumentSettings.model_validate({**ANY_TABLE, key: keys[key]})
+        except ValidationError as error:
+            raise InputError(explain_mistake(error.errors()[0]).removeprefix(f"{key}: "), key) from None
+        given[key] = getattr(settings, key)
+    return given
 
 
 def _absolute(path: PathLike) -> Path:
@@ -318,6 +353,9 @@ def _section(title: str, entries: dict[str, SettingsKey], notes: list[str]) -> l
     lines = ["", f"[{title}]"]
     for key, (value, doubt, remark) in entries.items():
         item = tomlkit.item(value)
+        if isinstance(value, dict):
+            item = tomlkit.inline_table()
+            item.update(value)
         if isinstance(item, tomlkit.items.Array):
             item.multiline(len(item.as_string()) > COMMENT_WIDTH - 20)
         line = f"{key} = {item.as_string()}"

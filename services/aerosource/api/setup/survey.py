@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from aerosource.config import InstrumentSettings
-from aerosource.config.formats import keys_of
+from aerosource.config.formats import FORMAT_KEYS, keys_of
 from aerosource.errors import InputError
 from aerosource.readers.formats import DoubtfulDatesError, read_rows, recognise
 from aerosource.readers.formats.table_times import SeveralTimesError
 from aerosource.readers.parsing.workbook import is_workbook, sheet_names, workbook_rows
 from aerosource.readers.source import Rows, Source
 from aerosource.text import read_head
+from aerosource_models.arrays import Mask
 
 ROWS_RECOGNISED = 50  # of a workbook
 _ANY = {"stamp": "start", "unit": "ug/m3", "interval": "1h"}  # for the keys that a format needs
@@ -29,7 +30,8 @@ class Survey:
     """What one sample file holds.
 
     `keys` are the settings without which it cannot be read; `guessed` gives the reason for those in doubt.
-    `offered`, `units` and `stated` are as in `Source`. `medians` are of a table's columns, as written.
+    `offered`, `units` and `stated` are as in `Source`. `medians` are of a table's columns, as written, and
+    `present` marks the rows in which each has a value.
     """
 
     path: Path
@@ -41,10 +43,11 @@ class Survey:
     stamps: list[datetime]
     states_lengths: bool
     medians: dict[str, float]
+    present: dict[str, Mask]
 
 
 def survey(path: Path, given: dict[str, Any]) -> Survey:
-    """`given` holds `encoding` and `date_order`, if they are known.
+    """`given` holds the keys that the user has given. Those that its format does not take are ignored.
 
     Of a workbook, the first sheet that can be read is surveyed.
     """
@@ -64,6 +67,9 @@ def survey(path: Path, given: dict[str, Any]) -> Survey:
 
 def _survey(path: Path, keys: dict[str, Any]) -> Survey:
     guessed: dict[str, str] = {}
+    takes = keys_of(keys["format"])
+    assert takes
+    keys = {key: value for key, value in keys.items() if key not in FORMAT_KEYS - takes.takes}
     while True:
         try:
             source, tables = _read(path, keys)
@@ -78,7 +84,10 @@ def _survey(path: Path, keys: dict[str, Any]) -> Survey:
         except SeveralTimesError as error:
             if "time_column" in keys:
                 raise
-            keys["time_column"], guessed["time_column"] = error.names[0], "several columns hold times"
+            doubts = {name: _doubt_of_times(path, keys | {"time_column": name}) for name in error.names}
+            keys["time_column"] = min(doubts, key=doubts.__getitem__)
+            if doubts[keys["time_column"]][0]:
+                guessed["time_column"] = "several columns hold times"
     stamps = [stamp for rows in tables for stamp in rows.stamps if isinstance(stamp, datetime)]
     if not stamps:
         raise EmptyFileError(f"{path}: it holds no sample with a time")
@@ -88,10 +97,39 @@ def _survey(path: Path, keys: dict[str, Any]) -> Survey:
         for name, column in zip(rows.names, rows.values.T, strict=True)
         if not np.isnan(column).all()
     }
+    present = {
+        name: np.concatenate([_has_value(rows, name) for rows in tables])
+        for name in {name for rows in tables for name in rows.names}
+    }
     states_lengths = all(rows.lengths is not None for rows in tables)
     return Survey(
-        path, keys, guessed, source.offered, source.units, source.stated, stamps, states_lengths, medians
+        path,
+        keys,
+        guessed,
+        source.offered,
+        source.units,
+        source.stated,
+        stamps,
+        states_lengths,
+        medians,
+        present,
     )
+
+
+def _has_value(rows: Rows, name: str) -> Mask:
+    if name not in rows.names:
+        return np.zeros(len(rows.lines), bool)
+    column = list(rows.names).index(name)
+    return ~np.isnan(rows.values[:, column]) | (rows.below_limit is not None and rows.below_limit[:, column])
+
+
+def _doubt_of_times(path: Path, keys: dict[str, Any]) -> tuple[bool, bool, bool]:
+    """Least for UTC, which no summer time repeats; then for another stated clock; then for a start."""
+    try:
+        stated = _read(path, {"date_order": "day_first"} | keys)[0].stated
+    except InputError:
+        return True, True, True
+    return stated.get("clock") != "UTC", "clock" not in stated, stated.get("stamp") == "end"
 
 
 def _read(path: Path, keys: dict[str, Any]) -> tuple[Source, list[Rows]]:

@@ -30,6 +30,7 @@ TRACERS = [name for name in CHANNELS if name != BLACK_CARBON]
 LINES_AT_ONCE = 20_000
 MOST_TITLES = 50  # lines above the header
 LOW_TAPE = 128 | 256  # either alone is a warning that harms no value
+HOUSEKEEPING = 8192 | 32768 | 65536  # an external device's link, the memory card, and a full database
 # (bits looked at, their value, meaning), from the instrument's manual. The first that applies is given.
 REJECTED_STATES = (
     (LOW_TAPE, LOW_TAPE, "tape fault"),
@@ -169,7 +170,7 @@ def _verdict(status: float) -> Verdict | None:
     for bits, value, meaning in REJECTED_STATES:
         if code & bits and value in (None, code & bits):
             return rejected(f"{meaning} (Status {code})")
-    return questionable(f"warning (Status {code})") if code & ~LOW_TAPE else None
+    return questionable(f"warning (Status {code})") if code & ~(LOW_TAPE | HOUSEKEEPING) else None
 
 
 FORMAT = Format(read, lambda head: all(name in head.casefold() for name in ("timebase", "sen1ch1")))

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from aerosource.readers.parsing.names import loose, meaning
 from aerosource_models.chemistry import gas_formula, identify, total_rank
 
-FEW_UNKNOWN = 5  # columns of unknown meaning that are taken for species even beside fewer known ones
 _WIND = {"wind_speed": r"ws|(modelled)?wind(speed|spd).*", "wind_direction": r"wd|(modelled)?winddir.*"}
 _WEATHER = r"rh|at|t|bp|.*(temp|humid|press|rain|precip|radiation).*"
 _IDENTIFIER = (
@@ -18,11 +17,24 @@ _HOUSEKEEPING = re.compile(
     r"|.*(flow|volume|batt|(?<!concent)ratio|count).*"
     r"|(is|in)?valid|.*(mdl|lod|loq|limit|sd|std|stdd?ev)"
 )
+# Symbols of elements that also name pressure, air temperature, the wind's components and sunshine.
+_RARE_SYMBOLS, _COMMON_SYMBOLS = ("p", "pa", "pr", "ta", "tm", "u", "w"), ("v", "sr")
+_QUALIFIER = re.compile(
+    r"(?i)(?<![a-z])(conc(entration)?|mean|avg|average|value|aerosol|particulate|nss|soluble|pm ?[\d.]+"
+    r"|xrf|xact|ic|icp(-?ms)?|marga|igac|acsm|ams|hr)(?![a-z])"
+)
+_PARTS_OF_CARBON = r"[oe]c[1-4]|op|pyc|wsoc|wioc"
+# Species of particles that the chemistry has no rule for: ions of a spectrum, acids, heavy PAHs and hopanes.
+_OTHER_SPECIES = re.compile(
+    rf"(?i){_PARTS_OF_CARBON}|(m|org)\d\d\d?|c\d*(h\d*)?([nos]\d*)*\+|li\+?|be|br-|lithium|beryllium"
+    r"|(oxal|succin|malon|phthal)(ate|icacid)|c2o4(2-)?|.*(hopane|sterane)s?"
+    r"|(di)?benzo?[(\[]?[a-k,]+[)\]]?-?(pyrene|fluoranthene|perylene|anthracene)|indeno.*|chrysene|coronene"
+)
 
 
 @dataclass
 class Roles:
-    """`unknown` are the species whose names aerosource does not know. `left_out` columns have no role."""
+    """`unknown` are those of the `species` that the chemistry has no rule for. `left_out` have no role."""
 
     species: list[str] = field(default_factory=list)
     unknown: list[str] = field(default_factory=list)
@@ -51,13 +63,16 @@ def roles_of(offered: Mapping[str, bool], is_table: bool) -> Roles:
         roles.species = [name for name in rest if offered[name]]
         return roles
     candidates = [name for name in rest if offered[name] and not _is_no_species(name)]
-    if "P" in candidates and _is_pressure(list(offered)):
-        candidates.remove("P")
+    candidates = [name for name in candidates if not _is_weather(name, list(offered))]
     known = _one_method_each(name for name in candidates if identify(name).kind != "other")
-    unknown = [name for name in candidates if identify(name).kind == "other"]
-    are_few = len(unknown) <= max(len(known), FEW_UNKNOWN)
-    if (known and are_few) or not (known or roles.single or roles.tracers):
-        roles.unknown = unknown
+    has_carbon = any(identify(name).formula == "OC" for name in known)
+    roles.unknown = [
+        name
+        for name in candidates
+        if identify(name).kind == "other"
+        and _is_other_species(name)
+        and not (has_carbon and re.fullmatch(_PARTS_OF_CARBON, loose(name)))
+    ]
     kept = {*known, *roles.unknown}
     roles.species = [name for name in rest if name in kept]
     roles.left_out = [name for name in rest if name not in kept]
@@ -79,10 +94,24 @@ def _is_no_species(name: str) -> bool:
     return name != "Rh" and (total_rank(name) is not None or bool(_HOUSEKEEPING.fullmatch(loose(name))))
 
 
-def _is_pressure(names: list[str]) -> bool:
-    """Whether the column P stands beside the weather, where it is not phosphorus."""
-    at, weather = names.index("P"), "|".join([_WEATHER, *_WIND.values()])
-    return any(name != "Rh" and re.fullmatch(weather, loose(name)) for name in names[max(at - 1, 0) : at + 2])
+def _is_other_species(name: str) -> bool:
+    """Whether it is a species that has no rule, or a known one with its method or size beside it."""
+    bare = re.sub(r"[(\[]\s*[)\]]", "", _QUALIFIER.sub("", name)).strip(" _.")
+    is_known = identify(bare).kind not in ("other", "fragment") and not gas_formula(bare)
+    return is_known or bool(_OTHER_SPECIES.fullmatch(loose(bare)))
+
+
+def _is_weather(name: str, names: list[str]) -> bool:
+    """Whether a name such as P or Ta stands beside the weather. V and Sr must not have an element there."""
+    symbols = (*_RARE_SYMBOLS, *_COMMON_SYMBOLS)
+    if loose(name) not in symbols:
+        return name.endswith(("_oC", " oC"))  # a temperature, and no organic carbon
+    at, weather = names.index(name), "|".join([_WEATHER, *_WIND.values()])
+    sides = reversed(names[:at]), iter(names[at + 1 :])
+    beside = [next((each for each in side if loose(each) not in symbols), "") for side in sides]
+    is_weather = [each != "Rh" and bool(re.fullmatch(weather, loose(each))) for each in beside]
+    elements = [identify(each).kind == "element" and loose(each) != "rh" for each in beside]
+    return any(is_weather) and (loose(name) in _RARE_SYMBOLS or not any(elements))
 
 
 def _one_method_each(names: Iterable[str]) -> list[str]:

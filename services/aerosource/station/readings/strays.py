@@ -29,6 +29,7 @@ FEW_HOURS = 48  # with readings; a longer stretch is a campaign
 FEW_OF_ALL = 0.2  # share of the record from which short stretches are the way in which the station samples
 FAR = 7 * HOURS_PER_DAY  # h from the nearest other day with a reading
 VERY_FAR = 365 * HOURS_PER_DAY  # h; from here on, only a station that is coming back is believed
+TOP_LINES = 10  # of a file, among which its first row is
 PROMPT = SECONDS_PER_DAY  # a reading that was seen this close to its end was stamped by a right clock
 
 
@@ -167,12 +168,14 @@ def stray_warnings(strays: Iterable[Stray]) -> list[str]:
 def true_starts(stray: Stray, readings: Iterable[Reading], first: Hour) -> Iterator[Hour]:
     """The hours in which a stray's first sample may really have begun, given some other `readings`.
 
-    They are: after the line before it in its file, when it was seen, and the station's `first`.
+    They are: when it was seen, after the line before it in its file, or, at the top of one, the station's
+    `first` hour.
     """
     path, _, line = stray.origin.rpartition(":")
     if line.isdecimal():
         before = f"{path}:{int(line) - 1}"
         last_samples = (unbundled(each)[-1] for each in readings if each.instrument in stray.instruments)
         yield from (hour_of(each.end) for each in last_samples if each.origin == before)
+        if int(line) <= TOP_LINES:
+            yield first
     yield hour_of(_moment(stray.seen))
-    yield first

@@ -30,7 +30,9 @@ def cells(reading):
 @pytest.mark.parametrize(
     ("code", "status", "reason"),
     [
-        *((code, "valid", "") for code in (0, 128, 256)),
+        *((code, "valid", "") for code in (0, 128, 256, 8192, 32768, 65536 + 8192 + 128)),
+        (8192 + 4, "rejected", "flow"),
+        (65536 + 16384, "questionable", "warning"),  # a clean-air test has failed
         *((code, "rejected", "routine") for code in (1, 2, 5, 16, 129, 1024, 2048, 4096)),
         (3, "rejected", "stopped"),
         (4, "rejected", "flow"),
