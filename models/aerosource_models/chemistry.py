@@ -52,6 +52,8 @@ _GASES = {
     "NH3": "ammonia", "HCl": "hydrochloric acid", "HNO2": "hono|nitrous acid", "HNO3": "nitric acid",
     "HF": "hydrogen fluoride|hydrofluoric acid",
 }  # fmt: skip
+# Measures of carbon that add nothing to a sum which has these.
+_WITHIN = {"oc[1-4]|op|pyc|wsoc|wioc|poc|soc": {"OC"}, "ec[1-4]": {"EC"}, "tc|total carbon": {"OC", "EC"}}
 _TOTALS = (r"pm2[.,p]?5", "pm10", "pm1", "(total)?mass")
 SULFATE_PER_SULFUR = 96.06 / 32.06  # g/g, from the molar masses
 AMMONIUM_GRAMS = 18.04  # g for each mole of charge
@@ -174,7 +176,7 @@ def counted_once(names: Sequence[str], inlets: Sequence[str | None]) -> Vector:
 
     Sulfate outranks sulfur, an element outranks its soluble ion, total organics outrank OC, and OC
     outranks the organic spectrum and single markers. EC or black carbon outranks the two parts of black
-    carbon, which otherwise count together.
+    carbon, which otherwise count together. OC and EC outrank their fractions, and together total carbon.
 
     Parameters
     ----------
@@ -207,7 +209,16 @@ def counted_once(names: Sequence[str], inlets: Sequence[str | None]) -> Vector:
         return rank(i) < rank(j) or (rank(i) == rank(j) and repeated)
 
     everything = range(len(names))
-    return np.array([not any(outranks(i, j) for i in everything) for j in everything], dtype=float)
+    held = {"OC" if each.formula == "Org" else each.formula for each in identities}
+    repeats = [
+        any(
+            held >= wholes and re.fullmatch(part, _plain(name).casefold()) for part, wholes in _WITHIN.items()
+        )
+        for name in names
+    ]
+    return np.array(
+        [not (repeats[j] or any(outranks(i, j) for i in everything)) for j in everything], dtype=float
+    )
 
 
 def may_be_absent(names: Sequence[str]) -> Mask:

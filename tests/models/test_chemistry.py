@@ -74,6 +74,8 @@ def test_parts_of_black_carbon_markers_and_the_names_of_networks_are_recognised(
         (["BCff", "BCwb"], [1, 1]),
         (["BCff", "BCwb", "EC", "BC"], [0, 0, 1, 0]),
         (["BCff", "BCwb", "eBC_lf"], [1, 1, 0]),
+        (["OC1", "WSOC", "OM", "OC", "EC", "EC1", "TC"], [0, 0, 1, 0, 1, 0, 0]),
+        (["OC1", "OC2", "EC1"], [1, 1, 1]),
         (["Levoglucosan", "OC"], [0, 1]),
         (["Levoglucosan", "Arabitol", "Mannitol"], [1, 1, 1]),
         (["Levoglucosan", "Arabitol", "Polyols"], [1, 0, 1]),

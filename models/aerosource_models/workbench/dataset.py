@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -61,6 +61,14 @@ class Anchor:
             raise OptionError("anchors", f"'{self.name}' needs a profile or a series")
 
 
+class Origin(NamedTuple):
+    """A table's `file`, the line of each row, and the factors by which columns were multiplied."""
+
+    file: str
+    lines: Sequence[int]
+    factors: Mapping[str, float]
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """The labelled tables that an analysis is given.
@@ -101,6 +109,8 @@ class Dataset:
     readings
         If the samples are a station's hours: the same species as its instruments gave them, row for row. The
         method "archetypes" then fits these.
+    origin
+        Where `concentrations` were read, so that a caution can name a cell by its file and line.
 
     Raises
     ------
@@ -121,6 +131,7 @@ class Dataset:
     headings: Mapping[str, tuple[str, float]] = field(default_factory=dict)
     archetypes: Sequence[Archetype] | None = None
     readings: SpeciesTable | None = None
+    origin: Origin | None = None
 
     def __post_init__(self) -> None:
         labels = self.concentrations.index

@@ -7,12 +7,12 @@ import pandas as pd
 
 from aerosource_models.archetypes.catalogue import OTHER
 from aerosource_models.arrays import Matrix
-from aerosource_models.chemistry import counted_once
 from aerosource_models.library.naming import name_sources
 from aerosource_models.pmf.solver import scaled_residuals
 from aerosource_models.statistics import correlations
 from aerosource_models.wind import Cbpf, cbpf
 from aerosource_models.workbench.mass import balance_of, mass_of_sources
+from aerosource_models.workbench.misfit import misfit_notes
 from aerosource_models.workbench.option_checks import OptionError
 from aerosource_models.workbench.solution import Solution
 from aerosource_models.workbench.table import Table
@@ -127,7 +127,7 @@ def interpret(solution: Solution) -> Interpretation:
         references=None
         if known is None
         else compare(table.of_profiles(f, names).iloc[:, table.parts], known),
-        notes=_input_mistakes(solution) + notes + _undetermined(solution),
+        notes=_input_mistakes(solution) + misfit_notes(solution, residuals) + notes + _undetermined(solution),
     )
 
 
@@ -161,7 +161,7 @@ def _sources(solution: Solution) -> pd.DataFrame:
             for name, each in zip(names, solution.archetypes.sources["category"], strict=True)
         ]
     else:
-        counted, strong = counted_once(table.substances, [None] * len(parts)), table.factor[parts] == 1
+        counted, strong = table.counted, table.factor[parts] == 1
         namings = name_sources(
             table.substances, (f * table.units)[:, parts], mean, counted, strong, table.dataset.archetypes
         )

@@ -5,7 +5,6 @@ import pandas as pd
 
 from aerosource_models.apportionment.means import has_enough_mass
 from aerosource_models.arrays import Mask, Matrix, Vector
-from aerosource_models.chemistry import counted_once
 from aerosource_models.library.mass_closure import source_masses
 from aerosource_models.statistics import correlations
 from aerosource_models.workbench.option_checks import OptionError
@@ -28,7 +27,7 @@ def mass_of_sources(solution: Solution) -> tuple[pd.DataFrame | None, float | No
         )
     unit = table.mass_unit
     profiles = (f * table.units / unit)[:, table.parts]
-    counted = counted_once(table.substances, [None] * len(table.parts))
+    counted = table.counted
     totals = f[:, table.species.index(options.total)] if options.total in table.species else None
     plain, plain_error = _least_squares(g[known], mass[known])
     held, mean = profiles @ counted, g[averaged_samples(table)].mean(axis=0)

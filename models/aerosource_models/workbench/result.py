@@ -22,12 +22,12 @@ from aerosource_models.workbench.expanded import ExpandedFit
 from aerosource_models.workbench.fpeak import Sweep
 from aerosource_models.workbench.interpretation import Interpretation
 from aerosource_models.workbench.intervals import Intervals, of_archetypes, of_bootstrap, of_posterior
+from aerosource_models.workbench.misfit import UNDERSTATED
 from aerosource_models.workbench.rolling import Rolled
 from aerosource_models.workbench.scan import Scan
 from aerosource_models.workbench.solution import Commission, Solution
 from aerosource_models.workbench.time_axis import TimeAxis
 
-UNDERSTATED = 4.0  # Q/Qexp beyond which the uncertainties are too small for a rise of Q to mean much
 LEAST_LEVELS = 3  # hours, weekdays or months, for a cycle to be drawn
 _CYCLES = {"diurnal_cycles": "hour", "weekly_cycles": "weekday", "annual_cycles": "month"}
 _BOUNDED = ("profiles", "contributions", "mass_contributions")

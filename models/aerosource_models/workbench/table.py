@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from aerosource_models.arrays import Indices, Mask, Matrix, Vector
-from aerosource_models.chemistry import total_rank
+from aerosource_models.chemistry import counted_once, total_rank
 from aerosource_models.observations import Observations
 from aerosource_models.sources import explained_shares
 from aerosource_models.uncertainty import (
@@ -74,6 +74,11 @@ class Table:
         """The names of the `parts`, without the units of their headings."""
         return [self.dataset.headings.get(self.species[j], [self.species[j]])[0] for j in self.parts]
 
+    @cached_property
+    def counted(self) -> Vector:
+        """For each of the `parts`, 1, or 0 if a sum of species would count its substance twice."""
+        return counted_once(self.substances, [None] * len(self.parts))
+
     def unit_of(self, column: str) -> float:
         """The µg/m³ in one unit of a column. It is 1 unless its heading says otherwise."""
         return self.dataset.headings.get(column, (column, 1.0))[1]
@@ -123,8 +128,8 @@ class Table:
         return replace(self, factor=np.fmax(self.factor, factor), grades=grades)
 
     def sizes(self, profiles: Matrix) -> Vector:
-        """How much each profile holds: the sum of its species in µg/m³, without the total variable."""
-        return (profiles * self.units)[..., self.parts].sum(axis=-1)
+        """How much each profile holds: the sum of its species in µg/m³, with each substance once."""
+        return (profiles * self.units)[..., self.parts] @ self.counted
 
     def markers(self, profiles: Matrix, mean: Vector) -> list[str]:
         """For each source, the species of which it holds the largest shares, as "Si 80%, Ca 45%"."""

@@ -28,6 +28,7 @@ from aerosource.errors import InputError, nearest
 from aerosource_models.arrays import Indices, Matrix
 from aerosource_models.uncertainty import WEAK_FACTOR
 from aerosource_models.workbench import Anchor, Dataset, OptionError
+from aerosource_models.workbench.dataset import Origin
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,11 @@ def read_files(recipe: Recipe) -> Inputs:
         beside,
         times=periods.on_the_clock_of(recipe.timezone) if periods else None,
         not_detected=not_detected,
+        origin=Origin(
+            str(file.path),
+            np.array(table.lines)[kept].tolist(),
+            {name: factor_of(name, file, recipe) for name in species},
+        ),
     )
     notes = [*table.notes, *repeated_times(table, kept), *notes, *site_notes]
     return Inputs(replace(recipe, exclude=left_out), dataset, notes, lines.tolist())

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -55,7 +56,14 @@ def test_an_invalid_answer_is_explained_and_no_answer_leaves_the_value_assumed()
 
 @pytest.mark.parametrize(
     ("parameter", "value"),
-    [("files", []), ("station", " "), ("clock", "CEST+2"), ("timezone", "Mars"), ("date_order", "dmy")],
+    [
+        ("files", []),
+        ("station", " "),
+        ("clock", "CEST+2"),
+        ("timezone", "Mars"),
+        ("date_order", "dmy"),
+        ("time_format", "%H"),
+    ],
 )
 def test_a_bad_argument_is_named_and_nothing_is_written(parameter, value):
     with pytest.raises(InputError) as raised:
@@ -69,3 +77,72 @@ def test_a_settings_file_is_replaced_only_by_force():
         init("x_20250113.csv")
     assert Path("network.toml").read_text() == "# mine\n"
     assert "xact" in init("x_20250113.csv", force=True).path.read_text()
+
+
+def instruments_of(table, **given):
+    Path("merged.csv").write_text(table if isinstance(table, str) else table.to_csv(index_label="time"))
+    return load_settings(init("merged.csv", **given).path).stations["station"].instruments
+
+
+def hourly(columns, hours=60):
+    times = pd.date_range("2025-01-13", periods=hours, freq="h")
+    return pd.DataFrame(np.random.default_rng(1).uniform(1, 2, (hours, len(columns))), times, columns)
+
+
+@pytest.mark.parametrize(
+    ("columns", "out", "expected"),
+    [
+        ("Fe Zn Pb SO4 NO3 NH4 OC EC PM2.5", "", ["Fe Zn Pb", "SO4 NO3 NH4", "OC EC", ""]),
+        ("Org SO4 NO3 NH4 PM2.5", "", ["Org SO4 NO3 NH4"]),
+        ("Org SO4 NO3 NH4 Fe Zn PM2.5", "Org SO4 NO3 NH4", ["Org SO4 NO3 NH4", "Fe Zn", ""]),
+        ("Fe Zn SO4 NO3", "Fe Zn", ["Fe Zn", "SO4 NO3"]),
+        ("Fe Zn Pb PM2.5", "Fe Zn Pb", ["Fe Zn Pb", ""]),
+        ("Fe Zn Pb PM2.5", "Pb", ["Fe Zn Pb"]),
+        ("Fe Zn SO4 NO3", "Fe Zn SO4 NO3", ["Fe Zn SO4 NO3"]),
+    ],
+)
+def test_a_merged_table_is_split_by_kind_and_by_what_goes_out_together(columns, out, expected):
+    table = hourly(columns.split())
+    table.loc[table.index[20:30], out.split()] = np.nan
+    found = [each.species for each in instruments_of(table).values()]
+    assert [" ".join(columns.split() if each is None else each) for each in found] == expected
+
+
+def test_taichungs_merged_file_gives_its_instruments(data):
+    lines = (data / "taichung-winter" / "EPB.csv").read_text().splitlines(keepends=True)
+    found = instruments_of("".join(lines))
+    assert len(found.pop("merged_elements").species) == 22
+    assert {name: each.species for name, each in found.items()} == {
+        "merged_cations": ["Na+", "NH4+", "K+", "Mg2+", "Ca2+"],
+        "merged_anions": ["Cl-", "NO2-", "NO3-", "SO42-"],  # they alone are out for 239 h
+        "merged_site": [],
+    }
+    assert (found["merged_site"].mass, found["merged_site"].wind_direction) == ("PM25", "WD")
+
+
+@pytest.mark.parametrize(
+    ("species", "others"),
+    [
+        ("Fe,Zn,SO4", "THC,CH4,NMHC,Benzene,RT,Tair,T_oC,Extinction,x1"),
+        ("Fe,V,Zn,Sr,Pb", "Ta,RH,U,V10,SR,WS10m,Pa"),
+        ("15,43,mz44,m/z 60,m57,C2H3O+", "f44,C6H6"),
+        ("WSOC,Oxalate,Benzo(a)pyrene,Fe_XRF,nss-SO4", "NO2 conc,Toluene"),
+    ],
+)
+def test_only_species_of_particles_are_taken_and_the_rest_are_listed(species, others):
+    (found,) = instruments_of(hourly(f"{species},{others}".split(","), 5)).values()
+    assert found.species == species.split(",")
+    comments = " ".join(Path("network.toml").read_text().replace("#", "").split())
+    assert f"'rename': {others.replace(',', ', ')}" in comments
+
+
+@pytest.mark.parametrize("header", ["Local time,Time (UTC)", "Time (UTC+8),date_gmt"])
+def test_a_column_of_utc_times_is_preferred(header):
+    rows = "".join(f"2025-01-13 {h + 10}:00,2025-01-13 0{h + 2}:00,1.5\n" for h in range(5))
+    (found,) = instruments_of(f"{header},Fe\n{rows}", clock="Asia/Taipei").values()
+    assert (header.split(",")[1].startswith(found.time_column), found.clock) == (True, "UTC")
+
+
+def test_a_code_that_is_given_is_no_value():
+    (found,) = instruments_of(hourly(["Fe"], 5), missing_codes=["999", "NR"]).values()
+    assert found.missing_codes == [999, "NR"]

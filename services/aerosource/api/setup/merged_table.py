@@ -15,6 +15,7 @@ from aerosource_models.chemistry import identify
 
 SITE = "site"  # the mass, wind and gases
 LABELS = {"element": "elements", "ion": "ions", "marker": "markers", "fragment": "organics"}
+CATIONS = ("Na", "NH4", "K", "Mg", "Ca")
 LEAST_OUTAGE = 6  # rows without a value; fewer may be non-detects
 TOGETHER = 0.9  # share of their outages that the columns of one instrument have in common
 STEADY = 0.8  # share of the other rows in which a column has a value, if its gaps are outages
@@ -67,9 +68,24 @@ def _by_outages(part: Part, present: Mapping[str, Mask]) -> Iterator[Part]:
         if name in rest and outages[name].sum() < running.sum() / 2:
             own = [each for each in steady if each in rest and _together(outages[name], outages[each])]
             if len(rest) > len(own) >= (1 if "bc" in name.casefold() else 2):
+                # An ion chromatograph has a column for each charge, to which the rarer ions belong too.
+                if charge := _charge_of(own):
+                    own = [
+                        each
+                        for each in rest
+                        if _charge_of([each]) == charge and present[each][outages[name]].mean() < 1 - TOGETHER
+                    ]
                 rest = [each for each in rest if each not in own]
-                yield Part(part.label, own)
-    yield Part(part.label, rest)
+                yield Part(charge or part.label, own)
+    if rest:
+        yield Part(part.label if rest == part.names else _charge_of(rest) or part.label, rest)
+
+
+def _charge_of(names: Sequence[str]) -> str:
+    """The label of ions that all have one sign, and otherwise nothing."""
+    identities = list(map(identify, names))
+    signs = {"cations" if each.formula in CATIONS else "anions" for each in identities}
+    return signs.pop() if len(signs) == 1 and all(each.kind == "ion" for each in identities) else ""
 
 
 def _any_of(names: Sequence[str], present: Mapping[str, Mask]) -> Mask:

@@ -96,22 +96,23 @@ def _is_no_species(name: str) -> bool:
 
 def _is_other_species(name: str) -> bool:
     """Whether it is a species that has no rule, or a known one with its method or size beside it."""
-    bare = re.sub(r"[(\[]\s*[)\]]", "", _QUALIFIER.sub("", name)).strip(" _.")
+    bare = re.sub(r"[(\[]\s*[)\]]", "", _QUALIFIER.sub("", name)).strip(" _.").lstrip("-")
     is_known = identify(bare).kind not in ("other", "fragment") and not gas_formula(bare)
     return is_known or bool(_OTHER_SPECIES.fullmatch(loose(bare)))
 
 
 def _is_weather(name: str, names: list[str]) -> bool:
-    """Whether a name such as P or Ta stands beside the weather. V and Sr must not have an element there."""
+    """Whether a name such as P or Ta stands among the weather, and not among the elements."""
     symbols = (*_RARE_SYMBOLS, *_COMMON_SYMBOLS)
     if loose(name) not in symbols:
         return name.endswith(("_oC", " oC"))  # a temperature, and no organic carbon
     at, weather = names.index(name), "|".join([_WEATHER, *_WIND.values()])
     sides = reversed(names[:at]), iter(names[at + 1 :])
     beside = [next((each for each in side if loose(each) not in symbols), "") for side in sides]
-    is_weather = [each != "Rh" and bool(re.fullmatch(weather, loose(each))) for each in beside]
-    elements = [identify(each).kind == "element" and loose(each) != "rh" for each in beside]
-    return any(is_weather) and (loose(name) in _RARE_SYMBOLS or not any(elements))
+    is_weather = {each: each != "Rh" and bool(re.fullmatch(weather, loose(each))) for each in ("", *names)}
+    if not any(identify(each).kind == "element" and not is_weather[each] for each in beside):
+        return any(is_weather.values())
+    return loose(name) in _RARE_SYMBOLS and any(map(is_weather.__getitem__, beside))
 
 
 def _one_method_each(names: Iterable[str]) -> list[str]:
