@@ -13,7 +13,7 @@ from aerosource.analysis.data_table import AnalysisTable, TableFile, read_result
 from aerosource.analysis.fitted_columns import choose_columns, factor_of, in_the_tables_spelling
 from aerosource.analysis.profile_table import read_profiles
 from aerosource.analysis.recipe import AnchorFiles, Recipe
-from aerosource.analysis.sample_times import Periods, repeated_times
+from aerosource.analysis.sample_times import Periods, repeated_times, stray_times
 from aerosource.analysis.uncertainty_equation import EquationRows, equation_rows, read_equation
 from aerosource.analysis.uncertainty_table import (
     column_of,
@@ -109,7 +109,13 @@ def read_files(recipe: Recipe) -> Inputs:
             {name: factor_of(name, file, recipe) for name in species},
         ),
     )
-    notes = [*table.notes, *repeated_times(table, kept), *notes, *site_notes]
+    notes = [
+        *table.notes,
+        *repeated_times(table, kept),
+        *stray_times(table, kept, periods),
+        *notes,
+        *site_notes,
+    ]
     return Inputs(replace(recipe, exclude=left_out), dataset, notes, lines.tolist())
 
 

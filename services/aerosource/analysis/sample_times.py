@@ -11,8 +11,10 @@ import pandas as pd
 from aerosource.analysis.data_table import LINES_TOLD, AnalysisTable
 from aerosource.config import zone
 from aerosource.errors import InputError
+from aerosource.station.readings.strays import FAR, VERY_FAR, far_starts
 from aerosource.times import Seconds
 from aerosource_models.arrays import Indices, Mask
+from aerosource_models.uncertainty import FILTER_HOURS
 from aerosource_models.workbench.dataset import Samples
 
 
@@ -71,3 +73,23 @@ def repeated_times(table: AnalysisTable, kept: Mask) -> list[str]:
         return []
     more = f", and so do {len(pairs) - LINES_TOLD:,} more pairs" if len(pairs) > LINES_TOLD else ""
     return [f"{table.path}: lines {', '.join(pairs[:LINES_TOLD])} have the same time{more}; both are used"]
+
+
+def stray_times(table: AnalysisTable, kept: Mask, periods: Periods | None) -> list[str]:
+    """A warning that names the lines which are dated far from the rest. Their chemistry may well be right."""
+    if periods is None:
+        return []
+    starts = periods.starts.to_numpy("datetime64[s]").astype(np.int64).tolist()
+    are_filters = periods.usual_length >= pd.Timedelta(hours=FILTER_HOURS)
+    far = far_starts(starts, VERY_FAR if are_filters else FAR)
+    lines = [
+        str(line) for line, start in zip(compress(table.lines, kept), starts, strict=True) if start in far
+    ]
+    if not lines:
+        return []
+    more = f" and {len(lines) - LINES_TOLD:,} more" if len(lines) > LINES_TOLD else ""
+    return [
+        f"{table.path}, line{'s' if lines[1:] else ''} {', '.join(lines[:LINES_TOLD])}{more}: dated far from "
+        "the rest, as by a clock that was reset. The cycles, the rolling windows and the join with a site's "
+        "table use those times, so correct them if they are wrong"
+    ]

@@ -1,3 +1,4 @@
+import io
 import tomllib
 from pathlib import Path
 
@@ -5,9 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from aerosource.cli.main import main
+from aerosource.times import iso
 from support import instrument_files as files
 from support.commands import command
 from support.instrument_files import MADE
+from support.stations import readings_in
 
 
 @pytest.fixture(autouse=True)
@@ -248,3 +252,67 @@ def test_a_long_table_with_a_unit_in_each_row_is_one_instrument():
     Path("lab.csv").write_text(f"time,species,value,unit\n{rows}")
     assert exported("lab.csv").value.tolist() == [0.2, 2]
     assert list(instruments()) == ["lab"]
+
+
+CHINESE = {
+    "硫酸根": "SO4",
+    "硝酸根": "NO3",
+    "铵根": "NH4",
+    "有机碳": "OC",
+    "元素碳": "EC",
+    "风速": "ws",
+    "风向": "wd",
+}
+RENAMED = [word for pair in CHINESE.items() for word in ("--rename", "=".join(pair))]
+JAPAN = ["--encoding", "cp932", "--clock", "UTC+09:00"]
+FIVE, MIDNIGHT = "SO4 NO3 NH4 OC EC", "2025-03-13T00"
+
+
+@pytest.mark.parametrize(
+    ("case", "words", "told", "more", "first", "columns"),
+    [
+        ("ymd", [], "", [], MIDNIGHT, f"{FIVE} PM2.5"),
+        ("zone-name", [], "", [], "2025-03-12T23", FIVE),
+        ("calm-text", [], "", [], MIDNIGHT, f"{FIVE} ws wd"),
+        ("eea-validity", [], "", [], MIDNIGHT, FIVE),
+        ("chinese-names", [], "'rename': 硫酸根", RENAMED, MIDNIGHT, f"{FIVE} PM2.5 ws wd"),
+        ("chinese-weather", [], "'rename': 风速", RENAMED, MIDNIGHT, f"{FIVE} PM2.5 ws wd"),
+        ("cjk-date", [], "--time-format", ["--time-format", "%Y年%m月%d日 %H时"], MIDNIGHT, FIVE),
+        (
+            "japanese-hour",
+            JAPAN,
+            '--rename "時=hour"',
+            ["--rename", "時=hour"],
+            "2025-03-12T15",
+            "PM2.5 SO2 NOx WS",
+        ),
+    ],
+)
+def test_a_case_gives_its_48_hours_at_once_or_after_the_option_that_is_named(
+    data, case, words, told, more, first, columns
+):
+    words = ["init", data.parent / "cases" / f"station-{case}" / "site.csv", "--force", *words]
+    if told:
+        assert told in command(*words).text
+    assert command(*words, *more).status == 0
+    readings = readings_in(Path("network.toml").absolute(), "station")
+    assert (len(readings), iso(readings[0].start)[:13]) == (48, first)
+    assert all(each.usable for each in readings)
+    assert set(readings[0].names) == set(columns.split())
+
+
+def test_a_heading_in_full_width_brackets_gives_its_unit(data):
+    table = exported(data.parent / "cases" / "station-fullwidth-unit" / "site.csv")
+    assert (at(table, "Zn").iloc[0], at(table, "SO4").iloc[0]) == (0.0134, 3.3996)
+
+
+@pytest.mark.parametrize("encoding", ["gbk", "cp932", "ascii"])
+def test_output_in_an_encoding_that_lacks_a_sign_is_still_printed(data, monkeypatch, encoding):
+    output = io.TextIOWrapper(io.BytesIO(), encoding, write_through=True)
+    monkeypatch.setattr("sys.stdout", output)
+    monkeypatch.setattr(
+        "sys.argv", ["-", "check", str(data.parent / "cases" / "check-gbk-output" / "network.toml")]
+    )
+    with pytest.raises(SystemExit) as ended:
+        main()
+    assert (ended.value.code, rb"\xb5g/m" in output.buffer.getvalue()) == (0, True)

@@ -17,10 +17,10 @@ from aerosource.readers.parsing.clocks import commonest_step, steps_between
 from aerosource.readers.parsing.column_roles import Roles, roles_of
 from aerosource.readers.parsing.names import meaning
 from aerosource.station.readings.reading import LONGEST_SAMPLE
-from aerosource.station.readings.schedule import SHORTEST_FILTER
 from aerosource.times import SECONDS_PER_HOUR, SECONDS_PER_MINUTE, Seconds
 from aerosource_models.arrays import Mask
 from aerosource_models.chemistry import identify
+from aerosource_models.uncertainty import FILTER_HOURS
 
 NAMES = {  # for an instrument, by its format
     "tof-acsm": "acsm",
@@ -200,7 +200,7 @@ def _units(group: FileGroup, roles: Roles) -> dict[str, SettingsKey]:
 def _parts(group: FileGroup, roles: Roles) -> list[Part]:
     """The instruments of a merged table. Filters are one instrument, however they were analysed."""
     steps = steps_between(group.stamps)
-    if not len(steps) or commonest_step(steps)[0] >= SHORTEST_FILTER * SECONDS_PER_HOUR:
+    if not len(steps) or commonest_step(steps)[0] >= FILTER_HOURS * SECONDS_PER_HOUR:
         return []
     site = [*roles.single.values(), *roles.tracers]
     present: dict[str, list[Mask]] = defaultdict(list)

@@ -123,7 +123,17 @@ class Timeline:
         counts = self._hours_per_day()
         self._is_settled = not short_stretches(counts, FAR)
         self.strays = find_strays(counts, partial(self._examine, counts))
+        if self.strays and self._only_strays_have_chemistry():
+            self.strays = ()
         return changed | self._index(_hours_of({*self.strays} ^ {*kept}))
+
+    def _only_strays_have_chemistry(self) -> bool:
+        """If so, the rest is no record to judge them by."""
+        days = {day for each in self.strays for day, _ in each.days}
+        if any(self.index[day].chemistry and day not in days for day in self.index.occupied_days):
+            return False
+        readings = (each for day in days for each in self._with_strays(day, day + HOURS_PER_DAY))
+        return any(each.usable and self._species_of(each) for each in readings)
 
     def _hours_per_day(self) -> dict[Hour, int]:
         """The hours with a reading, strays included. Those that the log has emptied do not count."""

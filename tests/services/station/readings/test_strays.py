@@ -74,6 +74,7 @@ REAL = {
     "first hours, seen live": run_of(START - 20 * DAY, 5, seen=None) + RECORD,
     "first hours of two": run_of(START - 20 * DAY, 5) + run_of(START - 20 * DAY, 5, instrument="b") + RECORD,
     "first hours after a reset": run_of(START - 2 * YEAR, 24) + RECORD[:2],
+    "all the chemistry": run_of(START - 2 * YEAR, 5) + [replace(each, status="rejected") for each in RECORD],
     "back after years": RECORD + run_of(START + 2 * YEAR, 1, seen=None),
 }
 
