@@ -136,8 +136,9 @@ def _opened_uncertainties(
 def _opened(path: Path, recipe: Recipe, **own: Any) -> TableFile:
     """`own` are the keys in which this table differs from the recipe's."""
     shared = "encoding decimal date_order time_format rename missing_codes unit clock stamp flags where"
-    keys = {key: getattr(recipe, key) for key in shared.split()}
-    file = TableFile(path, **keys | {"time_column": list(recipe.time_column) or None} | own)
+    keys: dict[str, Any] = {key: getattr(recipe, key) for key in shared.split()}
+    keys["time_column"] = list(recipe.time_column) or None
+    file = TableFile(path, **keys | own)
     file.check_for_unread_times()
     return file
 

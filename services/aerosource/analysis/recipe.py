@@ -122,7 +122,7 @@ class Recipe(Options):
             refused = ("station", "store", "event_hours")
             reason = "it needs a settings file in place of a table"
         for key in refused:
-            if getattr(self, key):
+            if bool(getattr(self, key)) != bool(getattr(Recipe, key, None)):  # it is not at its default
                 raise OptionError(key, reason)
         if self.interval is not None and not seconds_in(self.interval):
             raise OptionError("interval", f"'{self.interval}' is no duration; write it like '30min' or '24h'")

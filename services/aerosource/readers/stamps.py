@@ -177,9 +177,9 @@ def parse_formatted(text: str, time_format: str) -> datetime | str:
         with suppress(ValueError, OverflowError):
             # Saved with four decimals, a count of days is up to 4 s off, so it is rounded to 10 s.
             elapsed = round(float(text.replace(",", ".")) * seconds, 0 if seconds == 1 else -1)
-            time = datetime.fromisoformat(zero) + timedelta(seconds=elapsed)
-            if time.year >= 1980:  # a smaller number is some other column's
-                return _plausible(text, time)
+            counted = datetime.fromisoformat(zero) + timedelta(seconds=elapsed)
+            if counted.year >= 1980:  # a smaller number is some other column's
+                return _plausible(text, counted)
     else:
         plain = ERA_YEAR.sub("%Y", time_format)
         for spelling, year in _in_common_era(text, time_format):
