@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from aerosource_models.arrays import Indices, Mask, Matrix, Vector
-from aerosource_models.chemistry import identify
+from aerosource_models.chemistry import Identity, identify
 
 LOOKBACK = 24  # h on which a false value is judged; the slow faults need twice that; chosen
 STRONG = 3.0  # times its detection limit, above which a species is well measured; chosen
+EVERYWHERE = ("S", "K", "Fe", "SO4", "NH4", "OC", "Org", "mz44")  # what the cleanest air still holds
 ANIONS = ("F", "Cl", "NO2", "NO3", "PO4", "SO4")
 
 # The faults' names in exports. The values of the first kinds are false, and those of the slow ones only off.
@@ -45,21 +46,39 @@ class Channel(NamedTuple):
     unit: float = 1.0
 
 
-@cache
-def analysers(channels: tuple[Channel, ...]) -> dict[tuple[str, str], Mask]:
-    """Return the species that one analyser measures, by their instrument and what they are.
+class Layout:
+    """What follows from some channels alone. Each array has an entry for each of them.
 
-    A merged file is one instrument in the settings, but its elements, anions, cations and carbon fail apart.
+    `analysers` are the species that one analyser measures, by their instrument and what they are. A merged
+    file is one instrument in the settings, but its elements, anions, cations and carbon fail apart.
     """
 
-    def family(name: str) -> str:
-        identity = identify(name)
-        if identity.kind == "ion":
-            return "anions" if identity.formula in ANIONS else "cations"
-        return {"carbon": "carbon", "other": "other species"}.get(identity.kind, f"{identity.kind}s")
+    def __init__(self, channels: tuple[Channel, ...]) -> None:
+        self.channels = channels
+        self.names, self.instruments = [c.name for c in channels], [c.instrument for c in channels]
+        self.roles, self.units = (
+            np.array([c.role for c in channels], str),
+            np.array([c.unit for c in channels]),
+        )
+        identities = [identify(c.name if c.role == "species" else "") for c in channels]
+        self.formulas = np.array([each.formula for each in identities], str)
+        self.kinds = np.array([each.kind for each in identities], str)
+        self.everywhere = np.isin(self.formulas, EVERYWHERE)
+        self.by_instrument = {name: np.array(self.instruments) == name for name in self.instruments}
+        keys = [
+            (c.instrument, _family(each)) if c.role == "species" else None
+            for c, each in zip(channels, identities, strict=True)
+        ]
+        self.analysers = {key: np.array([each == key for each in keys]) for key in dict.fromkeys(keys) if key}
 
-    keys = [(each.instrument, family(each.name)) if each.role == "species" else None for each in channels]
-    return {key: np.array([each == key for each in keys]) for key in keys if key}
+
+layout_of = lru_cache(maxsize=1024)(Layout)
+
+
+def _family(identity: Identity) -> str:
+    if identity.kind == "ion":
+        return "anions" if identity.formula in ANIONS else "cations"
+    return {"carbon": "carbon", "other": "other species"}.get(identity.kind, f"{identity.kind}s")
 
 
 @dataclass(frozen=True)
@@ -92,23 +111,28 @@ class MonitoredHours:
     midnights: Sequence[int] = ()
     couplings: Sequence[tuple[int, int, int]] = ()
 
+    @cached_property
+    def layout(self) -> Layout:
+        """What follows from the channels alone."""
+        return layout_of(self.channels)
+
     @property
     def names(self) -> list[str]:
         """Each column's name."""
-        return [each.name for each in self.channels]
+        return self.layout.names
 
     @property
     def instruments(self) -> list[str]:
         """Each column's instrument."""
-        return [each.instrument for each in self.channels]
+        return self.layout.instruments
 
     def having(self, *roles: Role) -> Mask:
         """Return which columns have one of these roles."""
-        return np.array([each.role in roles for each in self.channels], dtype=bool)
+        return np.logical_or.reduce([self.layout.roles == role for role in roles])
 
     def of(self, instrument: str) -> Mask:
         """Return which columns are this instrument's."""
-        return np.array([each.instrument == instrument for each in self.channels], dtype=bool)
+        return self.layout.by_instrument[instrument]
 
     def only(self, column: int) -> Mask:
         """Return a mask of the columns that marks this one."""
@@ -178,6 +202,8 @@ def run_start(sure: Mask, likely: Mask, gap: Mask) -> Indices:
 
     A `gap` does not end a run. So a fault holds through the hours in which it could not be proved.
     """
+    if not sure.any():
+        return np.full(len(sure), -1)
     rows, likely = np.arange(len(sure)), likely | sure
     first = np.maximum.accumulate(np.where(likely | gap, 0, rows + 1))
     first = np.maximum(first, rows - LOOKBACK + 3)  # as it may take three rows to be sure

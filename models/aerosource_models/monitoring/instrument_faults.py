@@ -8,13 +8,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from aerosource_models.arrays import Indices, Mask, Matrix, Vector
-from aerosource_models.chemistry import identify
 from aerosource_models.monitoring.findings import (
     LOOKBACK,
     STRONG,
     Finding,
     MonitoredHours,
-    analysers,
     by_column,
     run_start,
     spanning,
@@ -52,7 +50,7 @@ def codes(table: MonitoredHours) -> Iterator[Finding]:
     A code is told by its distance from the baseline, or by coming three times in a row.
     """
     values, checked = table.values, table.having("species", "gas")
-    listed = is_one_of(values / [each.unit for each in table.channels], (*CODES, 99, 99.9, 99.99)) & checked
+    listed = is_one_of(values / table.layout.units, (*CODES, 99, 99.9, 99.99)) & checked
     again = np.zeros_like(listed)
     again[2:] = listed[2:] & (values[2:] > 0) & (values[2:] == values[1:-1]) & (values[2:] == values[:-2])
     again &= ~table.continues
@@ -87,11 +85,12 @@ def unit_jumps(table: MonitoredHours) -> Iterator[Finding]:
     """
     strong = table.strong
     rise = np.abs(table.values[:, strong]) / table.usual[strong]
-    inorganic = np.array([identify(name).kind in ("element", "ion") for name in table.names], dtype=bool)[
-        strong
-    ]
+    inorganic = np.isin(table.layout.kinds[strong], ("element", "ion"))
+    extreme = ((rise >= UNIT_ERROR) | ((rise > 0) & (rise * 2 * UNIT_ERROR <= 1))).any(axis=0)
     for instrument in dict.fromkeys(table.instruments):
         own = table.of(instrument)[strong]
+        if not extreme[own].any():
+            continue
         ours, highest, typical = (
             _quantile(rise[:, own], 0.5),
             *(_quantile(rise[:, ~own], q) for q in (0.9, 0.5)),
@@ -124,11 +123,11 @@ def stuck(table: MonitoredHours) -> Iterator[Finding]:
     if (repeats & ~table.continues).sum(axis=0).max(initial=0) < STUCK_SAMPLES - 1:
         return
     groups = [(name, table.of(name) & judged) for name in dict.fromkeys(table.instruments)]
-    groups += [(name, own) for (name, _), own in analysers(table.channels).items()]
+    groups += [(name, own) for (name, _), own in table.layout.analysers.items()]
     found = np.zeros(values.shape, dtype=bool)
+    unmoved, numbers = repeats | ~measured, measured & (values != 0) & ~table.below_limit
     for instrument, own in groups:
-        numbers = (measured & (values != 0) & ~table.below_limit)[:, own].sum(axis=1)
-        frozen = (repeats | ~measured)[:, own].all(axis=1) & (numbers >= 3) & ~found[:, own].all(axis=1)
+        frozen = unmoved[:, own].all(axis=1) & (numbers[:, own].sum(axis=1) >= 3) & ~found[:, own].all(axis=1)
         if frozen.any():
             known, continues = np.any([measured[:, own], (table.continues & measured)[:, own]], axis=2)
             since = _repeats_start(frozen, known, continues, STUCK_SAMPLES * ones)
@@ -138,7 +137,7 @@ def stuck(table: MonitoredHours) -> Iterator[Finding]:
     well_detected = (values > np.maximum(STRONG * table.limit, table.usual / 2)) & ~table.below_limit
     well_detected &= ~np.isclose(values, table.usual, 0.02) & table.having("species")
     # Sulfate never vanishes from air that usually holds plenty.
-    vanished = (values == 0) & table.strong & [identify(name).formula in ("S", "SO4") for name in table.names]
+    vanished = (values == 0) & table.strong & np.isin(table.layout.formulas, ("S", "SO4"))
     same = repeats & (well_detected | vanished | (table.having("mass") & ~table.below_limit))
     for j in np.flatnonzero(same.sum(axis=0) >= STUCK_SAMPLES - 1).tolist():
         needed = _needed(values[:, j], repeats[:, j], table.continues[:, j])

@@ -6,25 +6,24 @@ most of a record. The rules are this project's own, and their bounds are chosen 
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import lru_cache
 from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from aerosource_models.arrays import Mask, Vector
-from aerosource_models.chemistry import CRUST, compound_mass, counted_once, identify
+from aerosource_models.chemistry import CRUST, compound_mass, counted_once
 from aerosource_models.monitoring.findings import (
-    Channel,
     Finding,
     Kind,
+    Layout,
     MonitoredHours,
-    analysers,
     by_column,
     run_start,
 )
 from aerosource_models.monitoring.intercomparison import UNIT_ERROR
-from aerosource_models.monitoring.sample_check import CODES, EVERYWHERE, is_one_of
+from aerosource_models.monitoring.sample_check import CODES, is_one_of
 
 APART = 3.0  # factor by which the mass and the sum of the species may differ
 NOISE = 8.0  # µg/m³ by which the species may pass that: about three deviations of an hourly mass monitor
@@ -47,6 +46,7 @@ class _Weights(NamedTuple):
     """For each column, the µg of mass that a µg of it adds, and the most smoke and dust that it can show."""
 
     once: Vector
+    once_in_analyser: Vector
     compound: Vector
     smoke: Vector
     dust: Vector
@@ -54,22 +54,24 @@ class _Weights(NamedTuple):
     within_mass: Vector  # the least share of it that the mass monitor's inlet lets in
 
 
-@cache
-def _weights(channels: tuple[Channel, ...]) -> _Weights:
-    species = np.array([each.role == "species" for each in channels])
-    names = [each.name if each.role == "species" else "" for each in channels]
-    identities = list(map(identify, names))
-    # What has no known name may be a sum of the others, or no mass at all.
-    once = counted_once(names, [None] * len(names)) * [each.kind != "other" for each in identities] * species
+@lru_cache(maxsize=1024)
+def _weights(layout: Layout) -> _Weights:
+    def once(own: Mask) -> Vector:
+        """What has no known name may be a sum of the others, or no mass at all."""
+        counted, own = np.zeros(len(own)), own & (layout.kinds != "other")
+        counted[own] = counted_once(list(compress(layout.names, own)), [None] * own.sum())
+        return counted
+
     crust = {name: share for name, share in CRUST.items() if name in ("Si", "Al", "Fe", "Ca", "Ti")}
-    cut = min((_size_cut(each.name) for each in channels if each.role == "mass"), default=np.nan)
+    cut = min((_size_cut(each.name) for each in layout.channels if each.role == "mass"), default=np.nan)
     return _Weights(
-        once,
-        compound_mass(names) * species,
-        np.array([SMOKE_PER.get(each.formula, np.nan) for each in identities]),
-        np.array([COARSE * 100 / crust.get(each.formula, np.nan) for each in identities]),
-        np.array([each.formula in ("OC", "Org") or each.kind == "fragment" for each in identities]),
-        np.array([1 / COARSE if _size_cut(each.inlet or "") > cut else 1 for each in channels]),
+        once(layout.roles == "species"),
+        sum(map(once, layout.analysers.values()), np.zeros(len(layout.names))),
+        compound_mass(layout.names),
+        np.array([SMOKE_PER.get(each, np.nan) for each in layout.formulas]),
+        np.array([COARSE * 100 / crust.get(each, np.nan) for each in layout.formulas]),
+        np.isin(layout.formulas, ("OC", "Org")) | (layout.kinds == "fragment"),
+        np.array([1 / COARSE if _size_cut(each.inlet or "") > cut else 1 for each in layout.channels]),
     )
 
 
@@ -83,8 +85,8 @@ def _size_cut(name: str) -> float:
 def lost_signals(table: MonitoredHours) -> Iterator[Finding]:
     """Find an analyser whose species together are less than any air with that much mass holds."""
     mass = _mass_in(table)
-    everywhere = np.array([identify(name).formula in EVERYWHERE for name in table.names], dtype=bool)
-    for (instrument, family), own in analysers(table.channels).items():
+    everywhere = table.layout.everywhere
+    for (instrument, family), own in table.layout.analysers.items():
         if family in LEAST_SHARE and (own & everywhere).any():
             shown = (np.abs(table.values[:, own & everywhere]) > 0).any(axis=1)
             total = np.where(shown, np.nansum(np.abs(table.values[:, own]), axis=1), np.nan)
@@ -98,7 +100,7 @@ def lost_signals(table: MonitoredHours) -> Iterator[Finding]:
 
 def false_masses(table: MonitoredHours) -> Iterator[Finding]:
     """Find a mass that is far above what the chemistry allows, or far below what it shows."""
-    mass, weights = _mass_in(table), _weights(table.channels)
+    mass, weights = _mass_in(table), _weights(table.layout)
     if np.isnan(mass).all():
         return
     j = int(table.having("mass").argmax())
@@ -113,9 +115,8 @@ def false_masses(table: MonitoredHours) -> Iterator[Finding]:
 
     inside = parts * weights.within_mass
     total = inside.sum(axis=1)
-    kinds = np.array([identify(name).kind for name in table.names])
-    kinds[weights.organic] = "carbon"
-    largest = np.max([inside[:, kinds == kind].sum(axis=1) for kind in set(kinds)], axis=0)
+    kinds = np.where(weights.organic, "carbon", table.layout.kinds)
+    largest = np.max([inside[:, kinds == kind].sum(axis=1) for kind in set(kinds.tolist())], axis=0)
     # One analyser can be wrong, but hardly two. Nor does a unit error of the chemistry leave it ordinary.
     outvoted = (total - largest > ONE_SPECIES * mass + NEXT_TO_NONE) & (total < UNIT_ERROR * mass)
     low = (total > APART * mass.clip(0) + NOISE) & (outvoted | ((mass < NEXT_TO_NONE) & (total < ORDINARY)))
@@ -127,6 +128,8 @@ def false_masses(table: MonitoredHours) -> Iterator[Finding]:
         run_start(low, mass < np.maximum(total / APART, 1), gap),
     ]
     since = np.maximum(*runs)
+    if since.max() < 0:
+        return
     factor = mass / table.usual[j] if table.usual[j] > 0 else np.full(len(mass), np.nan)
     in_other_unit = ~code & ((factor > UNIT_ERROR) | ((factor > 0) & (factor * UNIT_ERROR < 1)))
     instrument, column = (table.channels[j].instrument,), table.only(j)
@@ -137,15 +140,15 @@ def false_masses(table: MonitoredHours) -> Iterator[Finding]:
 
 def false_species(table: MonitoredHours) -> Iterator[Finding]:
     """Find the species, or the analysers, that weigh far more than the mass."""
-    mass, weights = _mass_in(table), _weights(table.channels)
+    mass, weights = _mass_in(table), _weights(table.layout)
     mass[2:][(mass[2:] == mass[1:-1]) & (mass[2:] == mass[:-2]) & ~_continued(table)[2:]] = np.nan  # stuck?
     most = APART * mass.clip(0) + NOISE
     values = np.nan_to_num(table.values) * weights.within_mass
-    named = table.having("species") & [identify(name).kind != "other" for name in table.names]
+    named = table.layout.kinds != "other"
     over = named & (values > np.where(weights.organic, APART, ONE_SPECIES) * mass.clip(0)[:, None] + NOISE)
     too_much = ONE_SPECIES * mass.clip(0) + NEXT_TO_NONE
-    for (instrument, _), own in analysers(table.channels).items():
-        parts = values[:, own] * _weights(tuple(compress(table.channels, own))).once
+    for (instrument, _), own in table.layout.analysers.items():
+        parts = (values * weights.once_in_analyser)[:, own]
         total = parts.sum(axis=1)
         # Unless one species explains it, all of the analyser's values are wrong.
         whole = (total > most) & (total - parts.max(axis=1) > too_much)
@@ -162,7 +165,7 @@ def lone_spikes(table: MonitoredHours) -> Iterator[Finding]:
     if not (values > LEAST_SPIKE).any():
         return
     others = np.nansum(values.clip(0), axis=1, keepdims=True) - values
-    bulk = np.array([identify(name).formula in ("OC", "Org") for name in table.names], dtype=bool)
+    bulk = np.isin(table.layout.formulas, ("OC", "Org"))
     judged = np.isnan(_mass_in(table)) & ((~np.isnan(values)).sum(axis=1) > 3)
     lone = (values > LEAST_SPIKE) & (values > np.where(bulk, LONE_ORGANICS, LONE) * others) & judged[:, None]
     # A species that usually outweighs the rest may be their total.

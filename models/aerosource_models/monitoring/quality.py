@@ -110,10 +110,11 @@ def unfit_for_baselines(table: MonitoredHours) -> Mask:
     unfit = suspect_cells(table, find_faults(replace(table, usual=unknown, limit=unknown), slow=False), True)
     values = np.where(unfit, np.nan, table.values)
     doubtful = table.below_limit & (values > 0)
-    for j in range(values.shape[1]):
-        run = np.cumsum(np.diff(values[:, j], prepend=np.nan) != 0)
-        doubtful[:, j] |= np.bincount(run, ~table.continues[:, j])[run] >= against_past.STUCK_SAMPLES
-        sound = values[~doubtful[:, j] & ~table.below_limit[:, j] & ~np.isnan(values[:, j]), j]
-        if doubtful[:, j].any() and len(sound):
-            unfit[:, j] |= doubtful[:, j] & (values[:, j] > np.quantile(sound, 0.25))
+    runs = np.cumsum(np.diff(values, axis=0, prepend=np.nan) != 0, axis=0)
+    runs += np.arange(values.shape[1]) * (len(values) + 1)  # so that no two columns share a number
+    doubtful |= np.bincount(runs.ravel(), ~table.continues.ravel())[runs] >= against_past.STUCK_SAMPLES
+    for j in np.flatnonzero((doubtful & (values > 0)).any(axis=0)):
+        sound = np.sort(values[~doubtful[:, j] & ~table.below_limit[:, j] & ~np.isnan(values[:, j]), j])
+        if len(sound):
+            unfit[:, j] |= doubtful[:, j] & (values[:, j] > sound[len(sound) // 4])
     return unfit

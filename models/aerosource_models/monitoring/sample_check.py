@@ -3,18 +3,17 @@
 The rules are this project's own.
 """
 
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 
 from aerosource_models.arrays import Indices, Mask, Matrix
-from aerosource_models.chemistry import identify
 from aerosource_models.monitoring.findings import (
     Channel,
     FalseValue,
     Finding,
     MonitoredHours,
-    analysers,
+    layout_of,
     spanning,
 )
 
@@ -26,12 +25,12 @@ LOWEST = -10.0  # µg/m³; US EPA's AQS takes no hourly PM2.5 below this
 CODES = (999.0, 999.9, 999.99, 985.0, 9999.0, -1.0)
 LEAST_ALIKE = 4  # columns, which are too many to be equal by chance; chosen
 MANY = 6  # species, which are too many to be all below their limits; chosen
-EVERYWHERE = ("S", "K", "Fe", "SO4", "NH4", "OC", "Org", "mz44")  # what the cleanest air still holds
 
 
 def is_one_of(values: Matrix, codes: tuple[float, ...]) -> Mask:
     """Return which `values` equal one of the `codes`, but for the rounding of a change of unit."""
-    return np.isin(np.round(values, 6), codes)
+    rounded = np.round(values, 6)
+    return np.logical_or.reduce([rounded == code for code in codes])
 
 
 def failed_samples(values: Matrix, below_limit: Mask, channels: tuple[Channel, ...]) -> Indices:
@@ -89,7 +88,7 @@ def sample_findings(table: MonitoredHours, failed: Indices) -> list[Finding]:
     return findings
 
 
-@cache
+@lru_cache(maxsize=1024)
 def _rules(channels: tuple[Channel, ...]) -> tuple[Matrix, Matrix, Mask, list[tuple[Mask, Mask | None]]]:
     """Each column's range, the species, and the groups of columns with those that they never lack."""
     ranges = {
@@ -99,8 +98,8 @@ def _rules(channels: tuple[Channel, ...]) -> tuple[Matrix, Matrix, Mask, list[tu
         "wind direction": (0, 360),
     }
     lowest, highest = np.array([ranges.get(each.role, (-np.inf, np.inf)) for each in channels]).T
-    everywhere = np.array([identify(each.name).formula in EVERYWHERE for each in channels])
-    groups: list[tuple[Mask, Mask | None]] = [(own, everywhere) for own in analysers(channels).values()]
+    layout = layout_of(channels)
+    groups: list[tuple[Mask, Mask | None]] = [(own, layout.everywhere) for own in layout.analysers.values()]
     whole = np.array([each.role != "standard" for each in channels])
     if whole.any() and not any((own == whole).all() for own, _ in groups):
         groups.insert(0, (whole, None))

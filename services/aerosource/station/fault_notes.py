@@ -32,9 +32,10 @@ def describe(finding: Finding, size: float, names: Sequence[str]) -> str:
         case "lone spike":
             return f"{which} is {size:.4g} µg/m³, many times all other species together"
         case "mass and chemistry disagree":
-            return f"{which}: {size:.4g} µg/m³{' together' if names[1:] else ''}, which the other measurements rule out"
+            together = " together" if names[1:] else ""
+            return f"{which}: {size:.4g} µg/m³{together}, which the other measurements rule out"
         case "unit jump":
-            return f"{which}: about {float(f'{size:.1g}'):g} times what they should be"
+            return f"{which}: about {float(f'{size:.1g}'):g} times the usual level"
         case "stuck":
             return f"{which} stay{'' if names[1:] else 's'} the same from sample to sample"
         case "drifting standard":
