@@ -199,6 +199,8 @@ def _read_site(
     """Each row is put at the start of the sample in which it lies. Without times, the labels must match."""
     table = checked(file.read(**_roles(roles)), roles, _units(file, None))
     kept = table.used
+    if not kept.any():
+        raise OptionError("site", "\n".join([f"no usable value of {', '.join(roles)} is left", *table.notes]))
     rows = Periods.of(table, kept)
     if not (samples and rows):
         return pd.DataFrame(table.values[kept], pd.Index(table.labels)[kept], table.columns), table.notes

@@ -13,6 +13,7 @@ from aerosource_models.workbench.table import prepare
 
 SPECIES = ["SO4", "NO3", "NH4", "OC", "EC", "Fe", "Ca", "Zn"]
 HOURS = pd.date_range("2025-03-13", periods=60, freq="h")
+MASS = np.linspace(10, 20, 60)
 
 
 def read(folder, con="con.csv", unc="unc.csv", site=None, **keys):
@@ -125,7 +126,7 @@ def test_a_sites_rows_join_by_their_true_period(tmp_path, clean, samples, site, 
 
 @pytest.mark.parametrize(("heading", "key"), [("End time", "site_stamp"), ("Time (UTC)", "site_clock")])
 def test_a_sites_times_are_not_guessed_from_the_samples_heading(tmp_path, clean, heading, key):
-    write(tmp_path, con=clean[0].rename_axis(heading), site=clean[0][[]].assign(PM=5.0))
+    write(tmp_path, con=clean[0].rename_axis(heading), site=clean[0][[]].assign(PM=MASS))
     with pytest.raises(OptionError, match=key):
         read(tmp_path, site="site.csv", mass="PM")
 
@@ -142,7 +143,7 @@ def test_a_sample_takes_only_the_hours_from_its_start_to_its_end(tmp_path, clean
     hours = pd.date_range("2025-03-13", periods=60 * 24, freq="h", name="End")
     write(tmp_path, con=con, site=pd.DataFrame({"PM": hours.hour}, hours))
     assert set(read(tmp_path, site="site.csv", mass="PM")[0].mass) == {8}  # the hours that end at 7, 8 and 9
-    write(tmp_path, con=clean[0], site=pd.DataFrame({"PM": 5.0}, starts))
+    write(tmp_path, con=clean[0], site=pd.DataFrame({"PM": MASS}, starts))
     with pytest.raises(OptionError, match="24 h apart, so they are not the mass of samples of 1 h"):
         read(tmp_path, site="site.csv", mass="PM")
 
@@ -179,11 +180,12 @@ def test_an_uncertainty_has_its_own_unit_or_else_that_of_its_values(tmp_path, cl
 
 
 def test_columns_of_other_roles_are_fitted_only_if_asked_for(tmp_path, clean):
-    others = {"NOx": 3.0, "Temp": 9.0, "Hopane": 2.0, "PM2.5": 20.0, "站": 7}
+    mass = 1.5 * clean[0].sum(axis=1)
+    others = {"NOx": mass / 9, "Temp": 9.0, "Hopane": mass / 999, "PM2.5": mass, "站": 7}
     con = clean[0].assign(**others)
     write(tmp_path, con=con.drop(columns=["Hopane", "站"]))
     table, _ = read(tmp_path)
-    assert (table.species, set(table.mass)) == (SPECIES, {20})
+    assert (table.species, list(table.mass)) == (SPECIES, pytest.approx(list(mass)))
     write(tmp_path, con=con, unc=clean[1].assign(**dict.fromkeys(others, 0.5) | {"站": 7}))
     assert read(tmp_path)[0].species == [*SPECIES, "Hopane", "PM2.5"]
     assert read(tmp_path, include=["nox"])[0].species == [*SPECIES, "NOx", "Hopane", "PM2.5"]
