@@ -143,6 +143,11 @@ def stacked(parts: Matrix, colours: Colours, mass: Vector, mass_name: str, unit:
             data.append(area | below | {"stackgroup": "below", "name": f"{label(name)}, negative"})
     line = {"width": 0.9, "color": "#000", "shape": "hvh"}
     data.append({"y": numbers(mass), "name": label(mass_name), "mode": "lines", "line": line})
+    missing = np.isnan(np.pad(mass, 1, constant_values=np.nan))
+    alone = np.where(missing[:-2] & missing[2:], mass, np.nan)  # a line needs two values in a row
+    dots = {"marker": {"size": 3, "color": "#000"}, "showlegend": False, "hoverinfo": "skip"}
+    mode = "lines" if np.isnan(alone).all() else "markers"  # even no markers would pad the time axis
+    data.append({"y": numbers(alone), "mode": mode} | dots)
     return figure(data, 420, yaxis=GRID | {"title": {"text": unit}}, showlegend=True, hovermode="x unified")
 
 

@@ -57,8 +57,11 @@ def only_columns(*names: str, **renamed: str) -> model.DataTransformerConfig:
     return model.DataTransformerConfig("organize", options=options)
 
 
-def shares_of_row() -> list[model.DataTransformerConfig]:
-    """Divide each number by the sum of its row. Stacking by percent would leave negative ones out of that."""
+def shares_of_row(label: str) -> list[model.DataTransformerConfig]:
+    """Divide each number by the sum of its row. Stacking by percent would leave negative ones out of that.
+
+    The column `label` names the rows. The name of each other column must be one word.
+    """
     total = {"mode": "reduceRow", "reduce": {"reducer": "sum"}, "alias": "Total"}
     division = {
         "left": {"matcher": {"id": "byType", "options": "number"}},
@@ -67,8 +70,8 @@ def shares_of_row() -> list[model.DataTransformerConfig]:
     }
     steps: list[tuple[str, object]] = [
         ("calculateField", total),
-        ("calculateField", {"mode": "binary", "binary": division, "replaceFields": True}),
-        ("organize", {"excludeByName": {"Total / Total": True}}),
+        ("calculateField", {"mode": "binary", "binary": division}),
+        ("filterFieldsByName", {"exclude": {"pattern": rf"/^(?!{label}$)(\w+|Total . Total)$/"}}),
         ("renameByRegex", {"regex": "(.*) / Total", "renamePattern": "$1"}),
     ]
     return [model.DataTransformerConfig(name, options=options) for name, options in steps]

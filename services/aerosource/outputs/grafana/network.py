@@ -70,7 +70,7 @@ def _shares() -> barchart.Panel:
             [
                 DataTransformerConfig("groupBy", options={"fields": grouped}),
                 DataTransformerConfig("groupingToMatrix", options=matrix),
-                *fields.shares_of_row(),
+                *fields.shares_of_row("station"),
             ]
         )
         .color_scheme(FieldColor().mode(FieldColorModeId.PALETTE_CLASSIC_BY_NAME))

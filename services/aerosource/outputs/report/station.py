@@ -63,7 +63,9 @@ def station_chapter(
     models = []
     if newest_refit or bayesian.revisions:
         notes = [newest_refit] if newest_refit else []
-        models.append(comparison(averager, bayesian, figures.colours, UNIT, figures.times, notes))
+        models.append(
+            comparison(averager, bayesian, figures.colours, UNIT, figures.middles(published.hours), notes)
+        )
     hours = Counter(each.library for each in published.revisions)
     judged = library_evidence(station, published.libraries[hours.most_common(1)[0][0]], published.span.stop)
     sections = [

@@ -25,13 +25,13 @@ COVERAGE = {
 
 
 class _Breaks:
-    """Empty rows at both ends of each gap in which a filter is missing, so that no line is drawn across it.
+    """Empty rows at both ends of each gap in which a sample is missing, so that no line is drawn across it.
 
     `hours` are the times of rows that each span `step` hours.
     """
 
     def __init__(self, hours: Indices, published: Published, step: int) -> None:
-        gaps = np.flatnonzero(np.diff(hours) > 2 * step) if published.sample_hours > 1 else hours[:0]
+        gaps = np.flatnonzero(np.diff(hours) > 2 * step)
         between = [np.arange(hours[i] + step, hours[i + 1] - step + 1) for i in gaps]
         gaps = gaps[np.array([published.due(each).any() for each in between], bool)]
         self._at = np.repeat(gaps + 1, 2)
@@ -49,9 +49,11 @@ class StationFigures:
         self._published = published = averager.published
         self._civil = civil_times(published.hours, averager.timezone)
         self._breaks = _Breaks(published.hours, published, 1)
-        drawn = civil_times(self._breaks.hours, averager.timezone)
-        self.times: list[str] = drawn.strftime("%Y-%m-%d %H:30").tolist()
+        self.times = self.middles(self._breaks.hours)
         self.colours = source_colours(published.sources)
+
+    def middles(self, hours: Indices) -> list[str]:
+        return civil_times(hours, self._averager.timezone).strftime("%Y-%m-%d %H:30").tolist()
 
     def hourly_series(self) -> list[charts.Figure]:
         """The stack of the sources, and a panel for each."""

@@ -373,7 +373,7 @@ def test_the_stack_shows_single_hours_against_the_mass_at_any_zoom(view, network
     stacked = sources | {name: each[each >= 0] for name, each in remainders.items()}
     others = {f"{name}, negative": each[each < 0] for name, each in remainders.items()} | {"PM2.5": mass}
     stacked, others = ({k: v for k, v in each.items() if len(v)} for each in (stacked, others))
-    assert_draws(shown, stacked | others)
+    assert_draws(shown, stacked | others, atol=1e-4)  # a remainder of exported values, which have six digits
     assert colours_in(shown, sources) == source_colours(list(sources))
     modes = {name: field.config["custom"]["stacking"]["mode"] for name, (field, _) in shown.series().items()}
     assert modes == dict.fromkeys(stacked, "normal") | dict.fromkeys(others, "none")

@@ -84,9 +84,11 @@ def test_the_stack_draws_the_exported_values_and_the_charts_zoom_together(finish
     page.wait_for_function(f"(old) => {ranges}[0] != old && new Set({ranges}).size == 1", arg=before[0])
 
 
-def test_a_hostile_name_stays_text(running, view):
+def test_evidence_and_episodes_have_their_pages_on_which_a_hostile_name_stays_text(running, view):
     with running.open() as town:
         town.libraries.rename("dust", HOSTILE)
+    running.configure("window_days", "limits = { dust = 3 }\nwindow_days")
+    running.run()
     assert f"'{HOSTILE}" in set(running.export().source)
     assert HOSTILE in set(running.status().contributions.source)
     page = view(report_of(running, running.folder))
@@ -99,8 +101,18 @@ def test_a_hostile_name_stays_text(running, view):
     assert grades == dict(zip(shown.sources.source, shown.sources.grade, strict=True))
     assert page.locator("section:has(h3:text('Notes on the fit')) li").all_inner_texts() == shown.notes
     assert HOSTILE in page.locator("td").all_inner_texts()
-    assert page.evaluate("window.broken") is None
     assert any("<b>a," in text for text in page.locator(".legendtext").all_text_contents())
+
+    episodes = running.export("episodes")
+    pages = page.locator("details").filter(has_not_text="All the evidence")
+    assert pages.count() == len(episodes)
+    newest = pages.filter(has_text=HOSTILE).first
+    newest.locator("summary").click()
+    newest.locator(".polarlayer .barlayer .point").first.wait_for()
+    course = newest.locator(".folded").first.evaluate("(holder) => holder.data.at(-1).y")
+    peak = episodes.query("severity == 'alert'").dropna(subset="limit").peak.iloc[-1]
+    assert any(each == pytest.approx(peak, rel=1e-3) for each in course)
+    assert page.evaluate("window.broken") is None
 
 
 def test_a_station_without_results_says_why(station, view):
@@ -126,24 +138,6 @@ def test_the_report_sets_the_bayesian_refit_beside_the_rolling_one(bayesian, tmp
     assert "proposes the library bamf-hs-2025-10-30" in section.inner_text()
 
 
-def test_an_episode_has_a_page_with_its_course_and_a_polar_plot(running, view):
-    with running.open() as town:
-        town.libraries.rename("dust", HOSTILE)
-    running.configure("window_days", "limits = { dust = 3 }\nwindow_days")
-    running.run()
-    episodes = running.export("episodes")
-    page = view(report_of(running, running.folder))
-    pages = page.locator("details").filter(has_not_text="All the evidence")
-    assert pages.count() == len(episodes)
-    newest = pages.filter(has_text=HOSTILE).first
-    newest.locator("summary").click()
-    newest.locator(".polarlayer .barlayer .point").first.wait_for()
-    course = newest.locator(".folded").first.evaluate("(holder) => holder.data.at(-1).y")
-    peak = episodes.query("severity == 'alert'").dropna(subset="limit").peak.iloc[-1]
-    assert any(each == pytest.approx(peak, rel=1e-3) for each in course)
-    assert page.evaluate("window.broken") is None
-
-
 def test_a_period_limits_the_report_which_shows_its_days_over_the_limit_and_its_log(running, view):
     start = int(pd.Timestamp("2025-10-22", tz=TIMEZONE).timestamp())
     write_log(
@@ -155,7 +149,7 @@ def test_a_period_limits_the_report_which_shows_its_days_over_the_limit_and_its_
     period = {"start": "2025-10-21", "end": "2025-10-27"}
     mass = running.export("readings", **period).query("species == 'PM2.5'").set_index("time").value
     mass = mass.groupby(mass.index.tz_convert(TIMEZONE).strftime("%Y-%m-%d")).mean()
-    limit = round(mass.sort_values()[3:5].mean(), 3)
+    limit = round(mass.sort_values()[2:4].mean(), 1)
     with running.open() as town, pytest.warns(StaleResultsWarning, match="is pending"):
         report = town.report(running.folder / "r.html", scorecard=False, limit=limit, **period)
     assert "from 2025-10-21 00:00 up to 2025-10-28 00:00 (Europe/Amsterdam)" in report.period
@@ -166,7 +160,7 @@ def test_a_period_limits_the_report_which_shows_its_days_over_the_limit_and_its_
 
     over = mass[mass > limit]
     days = {day: float(row["PM2.5"]) for day, row in rows_of(page, "Each day over").items()}
-    assert (len(days), days) == (3, pytest.approx(over.to_dict(), abs=0.05))
+    assert (len(days), days) == (4, pytest.approx(over.to_dict(), abs=0.05))
     nitrate = running.export("contributions", **period).query("source == 'nitrate'").set_index("time").value
     polluted = nitrate.index.tz_convert(TIMEZONE).strftime("%Y-%m-%d").isin(over.index)
     shown = rows_of(page, "Days over")["nitrate"]

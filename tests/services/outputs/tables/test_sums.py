@@ -62,7 +62,7 @@ def record(stored, rng, hours):
 
 
 def drawn_sum(figure):
-    *parts, mass = (np.array(trace["y"], float) for trace in figure["data"])
+    *parts, mass = (np.array(trace["y"], float) for trace in figure["data"] if "name" in trace)
     return np.nansum(parts, axis=0)[~np.isnan(mass)], mass[~np.isnan(mass)]
 
 
@@ -113,3 +113,12 @@ def test_the_parts_sum_to_the_mass_and_a_mean_is_the_same_everywhere(stored, see
                     pytest.approx(100),
                     "100.0%",
                 )
+
+
+def test_no_value_is_drawn_across_hours_that_are_not_published(stored):
+    two_samples = Published.of([*stored.revisions[:24], *stored.revisions[200:224]], [], stored.libraries)
+    figures = StationFigures(Averager(two_samples, "UTC"))
+    source = pd.Series(figures.hourly_series()[0]["data"][0]["y"], pd.to_datetime(figures.times))
+    beside_gap = source.index.diff() > pd.Timedelta(hours=1)
+    assert (source.count(), beside_gap.sum()) == (48, 1)
+    assert source[beside_gap | np.roll(beside_gap, -1)].isna().all()
