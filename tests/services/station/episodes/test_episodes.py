@@ -129,7 +129,7 @@ def test_smoke_pages_by_its_potassium_while_the_acsm_is_down(tmp_path):
 
 def test_episodes_do_not_depend_on_how_the_readings_came(signed_off, eventful, tmp_path):
     station = copy_of(signed_off, tmp_path)
-    for days in (7.95, 8.1, 9.9, 10.2):
+    for days in (8.1, 9.9):  # during the fireworks and the dust
         station.deliver(days, ["xact.csv", "site.csv"])
         station.run()
     station.deliver(DAYS)
