@@ -1,10 +1,13 @@
 """Why Q is far above its expected value: the cells, samples or species that cause it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from aerosource_models.arrays import Mask, Matrix
+from aerosource_models.observations import Observations
+from aerosource_models.workbench.model import best_of_starts
 from aerosource_models.workbench.solution import Solution
 
 HIGH_Q = 2.0  # Q/Qexp from which a cause is sought; chosen, as are the limits below
@@ -12,9 +15,10 @@ UNDERSTATED = 4.0  # Q/Qexp beyond which the uncertainties are too small for a r
 CAUSE = 0.2  # share of Q's excess that makes a cause
 MOSTLY_OFF = 1 / 3  # share of a species' or a sample's values beyond 3σ, from which all of it is at fault
 FAR_OFF = 8  # σ
-SPIKE = 10  # times a species' 90th percentile
+SPIKE = 4  # times a species' 90th percentile
 FEW_SAMPLES = 0.05  # share of the samples
-OWN_SOURCE = 0.7  # share of a source that spikes in a few samples make, if it is there only for them
+LEFT_OF_EXCESS = 0.3  # share of Q's excess that may remain without the spikes, if they are its cause
+STARTS = 3  # of that refit
 MOST_NAMED = 10  # cells
 
 
@@ -40,20 +44,22 @@ def misfit_notes(solution: Solution, residuals: Matrix) -> list[str]:
 
 
 def _spikes_with_a_source(solution: Solution) -> Iterator[str]:
-    """A spike can be so costly that a source is spent on it. Then it has no residual by which to be found."""
-    values, g, f = solution.table.stated.values, solution.fit.contributions, solution.fit.profiles
-    usual = np.fmax(
-        np.nanpercentile(values, 90, axis=0), np.nanmedian(solution.table.stated.uncertainty, axis=0)
+    """A spike can be so costly that a source is spent on it. It has no residual, so a refit must show it."""
+    fit, seen = solution.fit, solution.model.observations
+    usual = np.fmax(np.nanpercentile(seen.values, 90, axis=0), np.nanmedian(seen.uncertainty, axis=0))
+    spikes = (seen.values > SPIKE * usual) & (fit.fitted > seen.values / 2)
+    if solution.archetypes or not 0 < spikes.any(axis=1).sum() <= max(FEW_SAMPLES * len(spikes), 3):
+        return
+    rest = Observations.of(
+        np.where(spikes, np.nan, seen.values), seen.uncertainty, None, seen.continues & ~spikes
     )
-    for k in np.flatnonzero(solution.model.free).tolist():
-        spikes = (values > SPIKE * usual) & (np.outer(g[:, k], f[k]) > values / 2)
-        rows = spikes.any(axis=1)
-        if rows.sum() <= max(FEW_SAMPLES * len(g), 3) and g[rows, k].sum() > OWN_SOURCE * g[:, k].sum():
-            yield (
-                f"{solution.model.names[k]} is there only for these values, which are far above the others "
-                "of their species; empty them if they are wrong, or else name their time in `events`"
-                + _cells(solution, spikes, values / usual, None)
-            )
+    refit = best_of_starts(replace(solution.model, observations=rest), STARTS, solution.table.options.seed)[0]
+    if refit.q_true - fit.q_expected < LEFT_OF_EXCESS * (fit.q_true - fit.q_expected):
+        yield (
+            f"it falls to {refit.q_true:,.0f} without these values, which are far above the others of their "
+            "species, and take a source; empty them if they are wrong, or else name their time in `events`"
+            + _cells(solution, spikes, seen.values / usual, None)
+        )
 
 
 def _causes(solution: Solution, residuals: Matrix) -> Iterator[str]:

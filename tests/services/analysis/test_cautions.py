@@ -38,11 +38,11 @@ def test_cells_far_off_are_named_as_they_were_written_and_the_report_has_them(tm
 
 
 def test_spikes_that_take_a_source_are_named_though_they_have_no_residual(tmp_path, tables):
-    tables[0].iloc[[7, 30], 0] = 437, 391
+    tables[0].iloc[[7, 30], 0] = 80, 70
     (note,) = causes(fitted(tmp_path, *tables), tmp_path)
     assert note.splitlines()[1:] == [
-        "  con.csv, line 9, column 'SO4': 437",
-        "  con.csv, line 32, column 'SO4': 391",
+        "  con.csv, line 9, column 'SO4': 80",
+        "  con.csv, line 32, column 'SO4': 70",
     ]
 
 

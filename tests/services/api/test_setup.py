@@ -109,8 +109,7 @@ def test_a_merged_table_is_split_by_kind_and_by_what_goes_out_together(columns, 
 
 
 def test_taichungs_merged_file_gives_its_instruments(data):
-    lines = (data / "taichung-winter" / "EPB.csv").read_text().splitlines(keepends=True)
-    found = instruments_of("".join(lines))
+    found = instruments_of((data / "taichung-winter" / "EPB.csv").read_text())
     assert len(found.pop("merged_elements").species) == 22
     assert {name: each.species for name, each in found.items()} == {
         "merged_cations": ["Na+", "NH4+", "K+", "Mg2+", "Ca2+"],

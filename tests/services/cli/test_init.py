@@ -212,7 +212,7 @@ def test_bad_usage_is_named_and_nothing_is_written(words, message):
 
 def test_names_stay_text_in_settings_exports_and_the_report(station):
     names = {"NH4+": "=cmd()", "NO3-": "</script><b>", "SO42-": 'a,"b"'}
-    station.deliver(7)
+    station.deliver(6)
     ions = pd.read_csv(station.path("marga.csv")).rename(columns=names)
     ions.to_csv(station.path("marga.csv"), index=False)
     assert (
@@ -302,8 +302,8 @@ def test_a_case_gives_its_48_hours_at_once_or_after_the_option_that_is_named(
 
 
 def test_a_heading_in_full_width_brackets_gives_its_unit(data):
-    table = exported(data.parent / "cases" / "station-fullwidth-unit" / "site.csv")
-    assert (at(table, "Zn").iloc[0], at(table, "SO4").iloc[0]) == (0.0134, 3.3996)
+    assert command("init", data.parent / "cases" / "station-fullwidth-unit" / "site.csv").status == 0
+    assert [each["species"] for each in instruments().values() if each["unit"] == "ng/m3"] == [["Zn"]]
 
 
 @pytest.mark.parametrize("encoding", ["gbk", "cp932", "ascii"])

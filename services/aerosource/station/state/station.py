@@ -171,17 +171,14 @@ class StationState:
         for day, former in before.items():
             for sample in set(former.samples) ^ set(index[day].samples):
                 self._detect_from(start_of_effect(self.timeline, sample))
-        self._adopt_strays()
-
-    def _adopt_strays(self) -> None:
-        """Any day's silence may be a stray's hole. One that lay ahead has led the work past the record."""
-        progress, stop = self.progress, self.timeline.span.stop
-        if progress.strays != self.timeline.strays:
+        progress, stop = self.progress, index.span.stop
+        if progress.strays != self.timeline.strays:  # any day's silence may be a stray's hole
             progress.strays = self.timeline.strays
             self._detect_from(ALL_TIME.start)
-            if progress.watermark > stop:
-                progress.issued_until = min(progress.issued_until, stop)
-                progress.episodes_until = min(progress.episodes_until, stop)
+        if progress.watermark > stop:  # a wrong date has led the work past the record
+            self._detect_from(stop - 1)
+            progress.issued_until = min(progress.issued_until, stop)
+            progress.episodes_until = min(progress.episodes_until, stop)
 
     def learn(self, fitted: Changes) -> None:
         """Take in a finished fit that has been stored."""

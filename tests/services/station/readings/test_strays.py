@@ -152,15 +152,16 @@ def test_a_reset_clock_is_one_fault_and_changes_no_result_until_the_log_removes_
 
 
 def test_hours_that_no_longer_exist_leave_the_results(running, finished):
-    add_rows(running, "2025-10-17 21:00")  # too near to be a stray
+    add_rows(running, "2025-10-31 02:00")  # too near to be a stray
     running.run()
     assert running.status().hours == finished.status().hours + 3
     with running.open() as station:
         station.log.shift(
-            "site", "+3h", start="2025-10-17 12:00Z", end="2025-10-17 23:00Z", reason="-", now=True
+            "site", "-3h", start="2025-10-31 01:00Z", end="2025-10-31 04:00Z", reason="-", now=True
         )
     running.run()
     assert running.export().time.unique().tolist() == finished.export().time.unique().tolist()
+    assert running.export("faults").empty
 
 
 def table_of(hours):
