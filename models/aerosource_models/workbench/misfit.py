@@ -18,7 +18,7 @@ FAR_OFF = 8  # σ
 SPIKE = 4  # times a species' 90th percentile
 FEW_SAMPLES = 0.05  # share of the samples
 LEFT_OF_EXCESS = 0.3  # share of Q's excess that may remain without the spikes, if they are its cause
-STARTS = 3  # of that refit
+MOST_REFITS, STARTS = 3, 3  # each refit leaves out the spikes of one more species, the highest first
 MOST_NAMED = 10  # cells
 
 
@@ -48,18 +48,25 @@ def _spikes_with_a_source(solution: Solution) -> Iterator[str]:
     fit, seen = solution.fit, solution.model.observations
     usual = np.fmax(np.nanpercentile(seen.values, 90, axis=0), np.nanmedian(seen.uncertainty, axis=0))
     spikes = (seen.values > SPIKE * usual) & (fit.fitted > seen.values / 2)
-    if solution.archetypes or not 0 < spikes.any(axis=1).sum() <= max(FEW_SAMPLES * len(spikes), 3):
+    if solution.archetypes:
         return
-    rest = Observations.of(
-        np.where(spikes, np.nan, seen.values), seen.uncertainty, None, seen.continues & ~spikes
-    )
-    refit = best_of_starts(replace(solution.model, observations=rest), STARTS, solution.table.options.seed)[0]
-    if refit.q_true - fit.q_expected < LEFT_OF_EXCESS * (fit.q_true - fit.q_expected):
-        yield (
-            f"it falls to {refit.q_true:,.0f} without these values, which are far above the others of their "
-            "species, and take a source; empty them if they are wrong, or else name their time in `events`"
-            + _cells(solution, spikes, seen.values / usual, None)
+    heights, suspects = np.where(spikes, seen.values / usual, 0), np.zeros_like(spikes)
+    for j in np.argsort(-heights.max(axis=0))[: min(spikes.any(axis=0).sum(), MOST_REFITS)].tolist():
+        suspects[spikes[:, j]] = spikes[spikes[:, j]]
+        if suspects.any(axis=1).sum() > max(FEW_SAMPLES * len(spikes), 3):
+            return
+        rest = Observations.of(
+            np.where(suspects, np.nan, seen.values), seen.uncertainty, None, seen.continues & ~suspects
         )
+        model = replace(solution.model, observations=rest)
+        q = best_of_starts(model, STARTS, solution.table.options.seed)[0].q_true
+        if q - fit.q_expected < LEFT_OF_EXCESS * (fit.q_true - fit.q_expected):
+            yield (
+                f"it falls to {q:,.0f} without these values, which are far above the others of their "
+                "species, and take a source; empty them if they are wrong, or name their time in `events`"
+                + _cells(solution, suspects, heights, None)
+            )
+            return
 
 
 def _causes(solution: Solution, residuals: Matrix) -> Iterator[str]:

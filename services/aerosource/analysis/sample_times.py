@@ -79,7 +79,7 @@ def stray_times(table: AnalysisTable, kept: Mask, periods: Periods | None) -> li
     """A warning that names the lines which are dated far from the rest. Their chemistry may well be right."""
     if periods is None:
         return []
-    starts = periods.starts.to_numpy("datetime64[s]").astype(np.int64).tolist()
+    starts = list(map(Seconds, periods.starts.to_numpy("datetime64[s]").astype(np.int64).tolist()))
     are_filters = periods.usual_length >= pd.Timedelta(hours=FILTER_HOURS)
     far = far_starts(starts, VERY_FAR if are_filters else FAR)
     lines = [

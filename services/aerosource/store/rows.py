@@ -58,7 +58,9 @@ def progress_row(progress: Progress) -> Row:
 
 def progress_from(row: Mapping[str, Any]) -> Progress:
     names = {key: name for name, key in _PROGRESS_KEYS.items()}
-    strays = {key: _STRAYS.validate_python(row.get(key, ())) for key in ("strays", "strays_told")}
+    strays: dict[str, Any] = {
+        key: _STRAYS.validate_python(row.get(key, ())) for key in ("strays", "strays_told")
+    }
     return Progress(**{names.get(key, key): value for key, value in row.items()} | strays)
 
 
