@@ -19,6 +19,7 @@ from aerosource_models.archetypes.kernel import most_probable_logs
 from aerosource_models.archetypes.prior import SourcePrior, StationPrior, joint_precision
 from aerosource_models.archetypes.sample import Sample
 from aerosource_models.arrays import Indices, Mask, Matrix, Vector
+from aerosource_models.chemistry import identify
 from aerosource_models.uncertainty import MODEL_ERROR, NoiseModel
 
 # These were tuned on the data of docs/validation.md.
@@ -33,6 +34,9 @@ RARE_SHARE_SPREAD = 1.0  # the same, of a rare or a free source
 MEDIAN_BELOW_MEAN = 0.3  # in the logarithm of a typical source's contributions
 # The sources' correlations are drawn to a typical one, by as much as so many independent hours would.
 TYPICAL_HOURS, TYPICAL_R = 8, 0.2
+# On the uncertainty of the best measure of sulfate. Else the As, Se and Br that come with it outvote it, and
+# its source follows those.
+MOST_SULFATE_FACTOR = 1.3
 # These are chosen.
 MASS_FLOOR = 1.0  # µg/m³; the noise of an hourly mass monitor
 LEAST_MASS_FACTOR = 0.4  # on its uncertainty, which is mostly for how much the sources' unseen parts vary
@@ -79,6 +83,7 @@ class ArchetypeFit:
         self.values = np.nan_to_num(values)
         self._least_factor = np.append(sample.least_factor, LEAST_MASS_FACTOR)
         self.factor, self.tempering = np.maximum(self._least_factor, 2), max(len(values) / 60, 1.0)
+        self._sulfates = np.flatnonzero([identify(name).formula in ("S", "SO4") for name in station.species])
         self._set_priors()
         self._set_uncertainties(None)
         self._weights = self.seen / (self._sigma * self.factor) ** 2
@@ -329,6 +334,9 @@ class ArchetypeFit:
         inertia = 0.05 * self.seen.sum(axis=0) + 1e-9
         ratio = ((scaled**2).sum(axis=0) + inertia) / (((1 - leverage) * self.seen).sum(axis=0) + inertia)
         self.factor = np.maximum(self.factor * np.sqrt(ratio), self._least_factor)
+        if len(self._sulfates):
+            best = self._sulfates[self.factor[self._sulfates].argmin()]
+            self.factor[best] = min(self.factor[best], max(MOST_SULFATE_FACTOR, self._least_factor[best]))
         departures = at.logs - at.centre
         # One hour's worth of independent variation keeps two sources from becoming one.
         self._covariance = (departures.T @ departures + 0.5 * np.eye(len(profiles))) / len(
