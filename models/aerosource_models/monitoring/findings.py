@@ -13,7 +13,17 @@ from aerosource_models.chemistry import Identity, identify
 
 LOOKBACK = 24  # h on which a false value is judged; the slow faults need twice that; chosen
 STRONG = 3.0  # times its detection limit, above which a species is well measured; chosen
-EVERYWHERE = ("S", "K", "Fe", "SO4", "NH4", "OC", "Org", "mz44")  # what the cleanest air still holds
+# What the cleanest air still holds, and the least share of the mass that each makes up; chosen.
+EVERYWHERE = {
+    "S": 1e-3,
+    "K": 1e-4,
+    "Fe": 3e-5,
+    "SO4": 2e-3,
+    "NH4": 1e-3,
+    "OC": 2e-3,
+    "Org": 2e-3,
+    "mz44": 2e-4,
+}
 ANIONS = ("F", "Cl", "NO2", "NO3", "PO4", "SO4")
 
 # The faults' names in exports. The values of the first kinds are false, and those of the slow ones only off.
@@ -63,7 +73,8 @@ class Layout:
         identities = [identify(c.name if c.role == "species" else "") for c in channels]
         self.formulas = np.array([each.formula for each in identities], str)
         self.kinds = np.array([each.kind for each in identities], str)
-        self.everywhere = np.isin(self.formulas, EVERYWHERE)
+        self.least_share = np.array([EVERYWHERE.get(each, np.nan) for each in self.formulas])
+        self.everywhere = ~np.isnan(self.least_share)
         self.by_instrument = {name: np.array(self.instruments) == name for name in self.instruments}
         keys = [
             (c.instrument, _family(each)) if c.role == "species" else None

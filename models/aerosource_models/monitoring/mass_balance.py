@@ -36,7 +36,6 @@ NEXT_TO_NONE = 3.0  # µg/m³; a lower mass cannot show that a species is too hi
 ORDINARY = 300.0  # µg/m³ of species, which is then believed rather than that mass
 SOME_CHEMISTRY = 5.0  # µg/m³, beside which a mass of 0 or -1 is a code
 HAZY = 30.0  # µg/m³; more mass need not bring more of every analyser's species
-LEAST_SHARE = {"elements": 3e-4, "anions": 2e-3, "cations": 1e-3, "carbon": 2e-3, "fragments": 2e-3}
 LONE, LONE_ORGANICS = 10.0, 300.0  # times all other species together, which one species does not reach
 LEAST_SPIKE = 50.0  # µg/m³; a lower one may be a plume of one metal
 DISAGREE: Kind = "mass and chemistry disagree"
@@ -83,19 +82,16 @@ def _size_cut(name: str) -> float:
 
 
 def lost_signals(table: MonitoredHours) -> Iterator[Finding]:
-    """Find an analyser whose species together are less than any air with that much mass holds."""
-    mass = _mass_in(table)
-    everywhere = table.layout.everywhere
-    for (instrument, family), own in table.layout.analysers.items():
-        if family in LEAST_SHARE and (own & everywhere).any():
-            shown = (np.abs(table.values[:, own & everywhere]) > 0).any(axis=1)
-            total = np.where(shown, np.nansum(np.abs(table.values[:, own]), axis=1), np.nan)
-            share = total / np.clip(mass, NOISE, HAZY) / LEAST_SHARE[family]
-            sure = (share < 1) & (mass >= NOISE)
-            if sure.any():
-                likely = total < APART * HAZY * LEAST_SHARE[family]
-                since = run_start(sure, likely, np.isnan(total))
-                yield Finding(DISAGREE, (instrument,), own, since, total)
+    """Find an analyser that shows next to none of what all air with that much mass holds."""
+    mass, layout = _mass_in(table), table.layout
+    # The most mass that each value allows. A non-detect with no number says nothing.
+    allowed = np.where(table.values == 0, np.nan, np.abs(table.values)) / layout.least_share
+    for (instrument, _), own in layout.analysers.items():
+        most = np.fmax.reduce(allowed[:, own], axis=1)
+        sure = (most < np.minimum(mass, HAZY)) & (mass >= NOISE)
+        if sure.any():
+            since = run_start(sure, most < APART * HAZY, np.isnan(most))
+            yield Finding(DISAGREE, (instrument,), own, since, np.nansum(table.values[:, own], axis=1))
 
 
 def false_masses(table: MonitoredHours) -> Iterator[Finding]:

@@ -62,7 +62,7 @@ def test_the_saved_recipe_repeats_every_table_and_the_report_draws_them(folder, 
     again = command("fit", "--recipe", folder / "out" / "recipe.toml", "--out", folder / "again")
     assert "the data are not those" not in again.text
     tables = sorted((folder / "out").glob("*.csv"))
-    assert len(tables) == 43
+    assert len(tables) == 44
     for path in (*tables, folder / "out" / "recipe.toml"):
         assert path.read_text() == (folder / "again" / path.name).read_text()
     for path in tables:
