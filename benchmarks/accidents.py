@@ -2,16 +2,18 @@
 
     python benchmarks/accidents.py [--only NAME ...] [--jobs 2]
 
-Each accident is written into 30 days of the twin and of Taichung, which are then run beside a copy with those
+Each accident is written into 22 days of the twin and of Taichung, which are then run beside a copy with those
 cells empty. `moved` is the largest change of a source's mean over the accident's hours, and `first_moved`
 that of the first issues, as shares of the mean mass. The exit status is 1 if a case misses.
 """
 
 import argparse
 import os
+import shutil
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -19,15 +21,23 @@ import pandas as pd
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from support.accidents import ACCIDENTS, write_station
+from support.accidents import ACCIDENTS, LATE, write_station
 from support.stations import ConfiguredStation
 
 MOST_MOVED = 0.02
 
 
-def compare(station: str, name: str) -> dict[str, object]:
-    accident, data = ACCIDENTS[name], Path(os.environ["AEROSOURCE_DATA"])
+def commission(data: Path, sound: Path, station: str) -> None:
+    """Run the days before the late accidents, which all of those share."""
+    config = write_station(data, station, sound / station, days=LATE // 24)
+    ConfiguredStation(config.parent, config, station).run()
+
+
+def compare(data: Path, sound: Path, station: str, name: str) -> dict[str, object]:
+    accident = ACCIDENTS[name]
     with tempfile.TemporaryDirectory() as folder:
+        for each in "01" if accident.start == LATE and not accident.blank_is_low else "":
+            shutil.copytree(sound / station, Path(folder, each))
         configs = [write_station(data, station, Path(folder, str(each)), accident, each) for each in (0, 1)]
         runs = [ConfiguredStation(each.parent, each, station) for each in configs]
         for each in runs:
@@ -62,10 +72,11 @@ def main() -> int:
     parser.add_argument("--only", nargs="+", choices=ACCIDENTS, default=list(ACCIDENTS))
     parser.add_argument("--jobs", type=int, default=2)
     options = parser.parse_args()
-    with ProcessPoolExecutor(options.jobs) as pool:
-        table = pd.DataFrame(
-            pool.map(compare, *zip(*product(("twin", "taichung"), options.only), strict=True))
-        )
+    data, stations = Path(os.environ["AEROSOURCE_DATA"]), ("twin", "taichung")
+    with tempfile.TemporaryDirectory() as sound, ProcessPoolExecutor(options.jobs) as pool:
+        list(pool.map(partial(commission, data, Path(sound)), stations))
+        cases = zip(*product(stations, options.only), strict=True)
+        table = pd.DataFrame(pool.map(partial(compare, data, Path(sound)), *cases))
     print(table.round(4).to_string(index=False))
     return int(((table.moved > MOST_MOVED) | (table.faults != 1) | (table.episodes > 0)).any())
 

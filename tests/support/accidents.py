@@ -74,7 +74,7 @@ ACCIDENTS = {
 
 def write_station(data, station, folder, accident=None, emptied=False, days=22):
     """Write the station's first days, with the accident or with its cells `emptied`. Returns the settings."""
-    folder.mkdir(parents=True)
+    folder.mkdir(parents=True, exist_ok=True)
     place = accident and places(station)[accident.place]
     for path in (data / station).glob("*.csv"):
         lines = path.read_text().splitlines()

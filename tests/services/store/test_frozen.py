@@ -20,6 +20,7 @@ from aerosource.stream.message import decode
 from support.audits import now
 from support.freezing import FROZEN, columns_of, digest, reading_facts
 from support.old_stores import copy_into_layout
+from support.stations import read_export
 
 
 @pytest.fixture(params=sorted(each.name for each in FROZEN.iterdir()))
@@ -64,6 +65,8 @@ def test_a_frozen_store_exports_what_it_did(config, thawed, expected):
         found = columns_of(config, line, "--store", thawed)
         assert {name: found.get(name) for name in columns} == columns, line
     with open_network(config, thawed) as network:
+        stuck = read_export(network, config.with_name("out.csv"), "readings").query("reason == 'stuck'")
+        assert (len(stuck), set(stuck.value), set(stuck.flag)) == (7, {1.234}, {"rejected"})
         released = network.releases.export("march", config.with_name("out.csv")).path
         assert digest(released.read_bytes()) == expected["release"]
         assert not network.releases.compare("march").sources.empty
@@ -99,6 +102,8 @@ def run_again(config, thawed, expected):
         before, moment = network.contributions(), now()
         network.run()
         pd.testing.assert_frame_equal(network.contributions(as_of=moment), before)
+        stuck = read_export(network, config.with_name("out.csv"), "readings").query("reason == 'stuck'")
+        assert (len(stuck), set(stuck.value), set(stuck.flag)) == (7, {1.234}, {"rejected"})
         released = network.releases.export("march", config.with_name("out.csv")).path
         assert digest(released.read_bytes()) == expected["release"]
         return before, network.contributions()
