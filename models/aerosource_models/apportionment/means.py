@@ -131,8 +131,8 @@ def mass_balance(period: Period, least_capture: float = LEAST_CAPTURE) -> MassBa
     rest = mass - np.nansum(mean)
     bounds = interval(np.maximum(mean, 0), variance)
     bounds[:, -1] = mean[-1] + np.array([0, -Z90, Z90]) * np.sqrt(variance[-1])
-    rest = 0.0 if abs(rest) <= PRECISION * abs(mass) else float(rest)
-    return MassBalance(bounds, mass, rest, captured[:-1], float(captured[-1]), counted)
+    left = 0.0 if abs(rest) <= PRECISION * abs(mass) else float(rest)
+    return MassBalance(bounds, mass, left, captured[:-1], float(captured[-1]), counted)
 
 
 def has_enough_mass(mass: Vector) -> bool:

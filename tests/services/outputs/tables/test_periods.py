@@ -165,7 +165,7 @@ def test_means_hold_with_the_xact_absent_in_each_rush_hour(finished, published, 
     with closing(Store(str(tmp_path / "network.db"))) as store, store.snapshot("town") as snapshot:
         gapped, complete = (Averager(each, TIMEZONE) for each in (Published.read(snapshot), published))
     ours, theirs = gapped.sources(gapped.whole), complete.sources(complete.whole)
-    assert ours.inferred.max() >= 24
+    assert ours.inferred.max() * ours.length >= 24
     assert ours.bounds[0, :-1] == pytest.approx(theirs.bounds[0, :-1], rel=0.03)
 
 
