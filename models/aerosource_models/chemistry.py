@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -200,7 +201,7 @@ def counted_once(names: Sequence[str], inlets: Sequence[str | None]) -> Vector:
 
     def outranks(i: int, j: int) -> bool:
         one, other = identities[i], identities[j]
-        if substance(one) != substance(other) or len({inlets[i], inlets[j]} - {None}) > 1:
+        if len({inlets[i], inlets[j]} - {None}) > 1:
             return False
         if one.kind == other.kind == "marker" and one.formula != other.formula:
             return one.formula == "polyols" and rank(i) < rank(j)
@@ -208,7 +209,10 @@ def counted_once(names: Sequence[str], inlets: Sequence[str | None]) -> Vector:
         repeated = one.formula == other.formula and one.kind != "fragment" and i < j
         return rank(i) < rank(j) or (rank(i) == rank(j) and repeated)
 
-    everything = range(len(names))
+    alike = defaultdict(list)
+    for i, identity in enumerate(identities):
+        alike[substance(identity)].append(i)
+    outranked = {j for some in alike.values() for j in some if any(outranks(i, j) for i in some)}
     held = {"OC" if each.formula == "Org" else each.formula for each in identities}
     repeats = [
         any(
@@ -216,9 +220,7 @@ def counted_once(names: Sequence[str], inlets: Sequence[str | None]) -> Vector:
         )
         for name in names
     ]
-    return np.array(
-        [not (repeats[j] or any(outranks(i, j) for i in everything)) for j in everything], dtype=float
-    )
+    return np.array([not (repeats[j] or j in outranked) for j in range(len(names))], dtype=float)
 
 
 def may_be_absent(names: Sequence[str]) -> Mask:

@@ -12,6 +12,7 @@ import numpy as np
 
 from aerosource_models.arrays import Mask, Matrix, Vector
 from aerosource_models.chemistry import identify
+from aerosource_models.statistics import quantiles
 
 # Robust standard deviations of the logarithm above its median, at which a species is unusual; chosen.
 EVENT_SPREADS = 4.0
@@ -59,7 +60,8 @@ class Levels:
         floor
             Each species' detection limit, in µg/m³.
         """
-        median, quartile = np.nanquantile(np.log(np.maximum(values, 0) + floor), [0.5, 0.75], axis=0)
+        logs = np.log(np.maximum(values, 0) + floor)
+        median, quartile = quantiles(logs, 0.5), quantiles(logs, 0.75)
         spread = np.maximum((quartile - median) / 0.6745, LEAST_SPREAD)
         usual = np.maximum(np.exp(median) - floor, 0)
         return cls(tuple(names), usual, np.exp(median + EVENT_SPREADS * spread) - floor, floor)

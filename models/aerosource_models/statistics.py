@@ -1,10 +1,49 @@
-"""Correlations, mean daily cycles and 90% intervals."""
+"""Quantiles, correlations, mean daily cycles and 90% intervals."""
+
+from collections import defaultdict
 
 import numpy as np
 
-from aerosource_models.arrays import Indices, Matrix, Vector
+from aerosource_models.arrays import Indices, Mask, Matrix, Vector
 
 Z90 = 1.6449  # half the width of a normal 90% interval, in standard deviations
+
+
+def quantiles(table: Matrix, share: float) -> Vector:
+    """Return each column's quantile, as `numpy.nanquantile` does, but without its slow loop over columns.
+
+    Parameters
+    ----------
+    table
+        Rows × columns. NaN is ignored, and a column with no number gets NaN.
+    share
+        From 0 to 1.
+    """
+    low, high, between = _around_quantile(table, share)
+    return np.where(between < 0.5, low + (high - low) * between, high - (high - low) * (1 - between))
+
+
+def medians(table: Matrix) -> Vector:
+    """Return each column's median, as `numpy.nanmedian` does. The `table` is like that of `quantiles`."""
+    low, high, between = _around_quantile(table, 0.5)
+    return np.where(between > 0, (low + high) / 2, low)
+
+
+def _around_quantile(table: Matrix, share: float) -> tuple[Vector, Vector, Vector]:
+    """The numbers on each side of each column's quantile, and how far it lies from the lower."""
+    columns = np.arange(table.shape[1])
+    ordered = np.sort(np.vstack([table, np.full(len(columns), np.nan)]), axis=0)  # NaN goes last
+    last = np.maximum((~np.isnan(table)).sum(axis=0) - 1, 0)
+    below = (last * share).astype(int)
+    return ordered[below, columns], ordered[np.minimum(below + 1, last), columns], last * share - below
+
+
+def rows_by_pattern(cells: Mask) -> list[tuple[Mask, Indices]]:
+    """Return each different row of the `cells`, such as a pattern of gaps, and the rows that have it."""
+    found = defaultdict(list)
+    for row, pattern in enumerate(cells):
+        found[pattern.tobytes()].append(row)
+    return [(cells[rows[0]], np.array(rows)) for rows in found.values()]
 
 
 def correlations(left: Matrix, right: Matrix) -> Matrix:

@@ -1,12 +1,13 @@
 """The uncertainty model: from hourly means to the values and uncertainties that a fit uses."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from aerosource_models.arrays import Indices, Mask, Matrix, Vector
 from aerosource_models.observations import Observations
+from aerosource_models.statistics import medians, quantiles
 
 MODEL_ERROR = 0.1  # share of a value, added because a stated uncertainty covers counting noise only; chosen
 LEAST_LEVEL = 0.8  # share of the fit, so that a value that drops out gains no weight by it; chosen
@@ -52,9 +53,10 @@ class Measurements:
 
         A long sample stays joined where its rows stay neighbours.
         """
-        parts = {each.name: getattr(self, each.name)[rows][:, columns] for each in fields(self)}
-        neighbours = np.diff(np.arange(len(self.values))[rows], prepend=-2) == 1
-        return type(self)(**parts | {"continues": parts["continues"] & neighbours[:, None]})
+        parts = {name: table[rows][:, columns] for name, table in vars(self).items()}
+        at, joined = np.arange(len(self.values))[rows], np.zeros(parts["continues"].shape, dtype=bool)
+        joined[1:] = parts["continues"][1:] & (at[1:] == at[:-1] + 1)[:, None]
+        return type(self)(**parts | {"continues": joined})
 
 
 @dataclass(frozen=True)
@@ -88,12 +90,16 @@ class NoiseModel:
             fit. Otherwise a value that is low by chance weighs more than one that is high, and pulls the
             fit down. This step is the project's own.
         """
+        return Observations.of(*self.with_uncertainty(measured, fitted), continues=measured.continues)
+
+    def with_uncertainty(self, measured: Measurements, fitted: Matrix | None = None) -> tuple[Matrix, Matrix]:
+        """Return the two tables of `observe`, unchecked. A missing value's uncertainty means nothing."""
         values = measured.values + measured.censored * self.limit / 2
         level = values if fitted is None else np.maximum((values + fitted) / 2, LEAST_LEVEL * fitted)
         from_stated = np.hypot(MODEL_ERROR * level, np.hypot(measured.stated, measured.censored * self.limit))
         uncertainty = np.where(np.isnan(measured.stated), self.at(level), from_stated * self.factor)
         uncertainty *= np.where(measured.questionable, WEAK_FACTOR, 1)
-        return Observations.of(values, uncertainty, continues=measured.continues)
+        return values, uncertainty
 
     def at(self, level: Matrix) -> Matrix:
         """Return the uncertainty, in µg/m³, of values for which the instrument states none.
@@ -129,28 +135,21 @@ def estimate_limits(measured: Measurements) -> Vector:
     Vector
         In the values' unit. NaN for a species with fewer than three different values.
     """
-    limits = np.full(measured.values.shape[1], np.nan)
-    for j, (series, stated, censored) in enumerate(
-        zip(measured.values.T, measured.stated.T, measured.censored.T, strict=True)
-    ):
-        numbers = np.where(censored == 1, np.nan, series)
-        known = numbers[~np.isnan(numbers)]
-        if len(np.unique(known)) < PEAK_HOURS:
-            continue
-        low = numbers <= np.quantile(known, 0.25)
-        if (low & ~np.isnan(stated)).any():
-            limits[j] = np.nanquantile(stated[low], 0.25)
-            continue
-        censored_at = np.quantile(known, 0.02) if (censored == 1).mean() > 0.01 else 0.0
-        # Second differences hold the noise, at √6 of its size, and little of a smooth signal.
-        second_differences = np.diff(numbers, 2)[(numbers[:-2] + numbers[2:]) / 2 <= np.quantile(known, 0.25)]
-        second_differences = second_differences[~np.isnan(second_differences)]
-        noise = (
-            1.4826 * np.median(np.abs(second_differences)) / np.sqrt(6) if len(second_differences) else 0.0
-        )
-        censored_at = max(censored_at, 2 * _substitute(numbers, measured.length[:, j]))
-        limits[j] = max(censored_at, noise, 0.1 * np.median(np.abs(known)), 0.01 * np.abs(known).mean())
-    return limits
+    numbers = np.where(measured.censored == 1, np.nan, measured.values)
+    quartile, size = quantiles(numbers, 0.25), np.abs(numbers)
+    of_stated = quantiles(np.where(numbers <= quartile, measured.stated, np.nan), 0.25)
+    often_censored = (measured.censored == 1).sum(axis=0) / max(len(numbers), 1) > 0.01
+    censored_at = np.where(often_censored, quantiles(numbers, 0.02), 0)
+    # Second differences hold the noise, at √6 of its size, and little of a smooth signal.
+    is_low = (numbers[:-2] + numbers[2:]) / 2 <= quartile
+    noise = 1.4826 * medians(np.where(is_low, np.abs(np.diff(numbers, 2, axis=0)), np.nan)) / np.sqrt(6)
+    limits = np.fmax.reduce([censored_at, noise, 0.1 * medians(size)])
+    varied = (np.diff(np.sort(numbers, axis=0), axis=0) > 0).sum(axis=0) + 1 >= PEAK_HOURS
+    of_filters = (measured.length >= FILTER_HOURS).any(axis=0)
+    for j in np.flatnonzero(varied & np.isnan(of_stated)):
+        substitute = _substitute(numbers[:, j], measured.length[:, j]) if of_filters[j] else 0.0
+        limits[j] = max(limits[j], 2 * substitute, 0.01 * size[~np.isnan(size[:, j]), j].mean())
+    return np.where(varied, np.where(np.isnan(of_stated), limits, of_stated), np.nan)
 
 
 def _substitute(numbers: Vector, length: Vector) -> float:

@@ -1,5 +1,13 @@
-"""`python -m aerosource`."""
+"""The program's process: `aerosource`, or `python -m aerosource`."""
 
 from aerosource.cli.main import main
+from aerosource.garbage import collect_seldom
 
-main()
+
+def program() -> None:
+    collect_seldom()
+    main()
+
+
+if __name__ == "__main__":
+    program()

@@ -14,6 +14,7 @@ from aerosource_models.apportionment.gap_filling import Filler, Surroundings, co
 from aerosource_models.apportionment.imputation import Imputation
 from aerosource_models.apportionment.mass_limit import MASS_ERROR, MASS_FLOOR, mass_limit, shares_within
 from aerosource_models.arrays import Mask, Matrix, Vector
+from aerosource_models.observations import Observations
 from aerosource_models.pmf.solver import OUTLIER_CUT
 from aerosource_models.sources import PRIOR_WIDTH, Profiles, SourceModel
 from aerosource_models.statistics import Z90, interval
@@ -130,7 +131,8 @@ class Apportioner:
         model, profiles = self._model, self._profiles
         if self._by_sample:
             now = replace(now, length=np.ones_like(now.length))
-        x = model.noise.observe(now).values[0]
+        observed = model.noise.observe(now)
+        x = observed.values[0]
         seen = ~np.isnan(x)
         if not seen.any():
             nothing = np.full((3, len(profiles) + len(x) + 1), np.nan)
@@ -181,7 +183,7 @@ class Apportioner:
             g, contributions[2] = contributions[0].copy(), np.maximum(contributions[2], g)
         contributions[2] += evidence.hinted
         contributions[:, undetermined] = np.nan
-        species = self._species(now, x, g * ~(undetermined & model.event_only), covariance, evidence)
+        species = self._species(observed, g * ~(undetermined & model.event_only), covariance, evidence)
 
         if mass is None:
             counted = model.counted[seen]
@@ -201,14 +203,12 @@ class Apportioner:
             q_over_qexp,
         )
 
-    def _species(
-        self, now: Measurements, x: Vector, g: Vector, covariance: Matrix, evidence: _Evidence
-    ) -> Matrix:
+    def _species(self, observed: Observations, g: Vector, covariance: Matrix, evidence: _Evidence) -> Matrix:
         """The measured values with their noise, and in the gaps the fit, combined with the imputation."""
         model, profiles = self._model, self._profiles
         fit_variance = ((profiles.T @ covariance) * profiles.T).sum(axis=1) + g**2 @ self._deviation**2
         filled = interval(g @ profiles, fit_variance + (model.noise.at(g @ profiles) * model.scatter) ** 2)
-        noise = model.noise.observe(now).uncertainty[0] / model.noise.factor
+        x, noise = observed.values[0], observed.uncertainty[0] / model.noise.factor
         filled = combined(filled, evidence.imputation)
         filled[2] += evidence.hinted @ profiles
         return np.where(np.isnan(x), filled, x + np.outer([0, -Z90, Z90], noise))
@@ -226,14 +226,15 @@ class Apportioner:
         g, fitted = np.zeros(len(profiles)), np.fmax(x, model.levels.usual)
         # Far beyond the range in which a profile was learnt, only its tracers can be trusted.
         profile_variance = self._deviation**2 + (profiles * ~(model.tracers | model.event_only[:, None])) ** 2
+        of_seen, root_length = profiles.T[seen], np.sqrt(now.length)
         for done in range(REWEIGHTINGS):
-            sigma = (model.noise.observe(now, fitted[None]).uncertainty * np.sqrt(now.length))[0]
+            sigma = (model.noise.with_uncertainty(now, fitted[None])[1] * root_length)[0]
             sigma = np.sqrt(sigma**2 + self._beyond(g) ** 2 @ profile_variance)[seen]
             residual = np.abs(x - fitted)[seen] / sigma * (done > 0)
             # A species that the others contradict loses its pull, so that one fault cannot hold a source.
             root_weight = OUTLIER_CUT / np.maximum(residual, OUTLIER_CUT) / sigma
-            design = np.vstack([profiles.T[seen] * root_weight[:, None], evidence.design])[:, evidence.free]
-            target = np.append(x[seen] * root_weight, evidence.target)
+            design = np.concatenate([of_seen * root_weight[:, None], evidence.design])[:, evidence.free]
+            target = np.concatenate([x[seen] * root_weight, evidence.target])
             g[evidence.free] = nnls(design, target, maxiter=1000)[0]
             fitted = g @ profiles
         return g, sigma, root_weight, design

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from aerosource_models.arrays import Indices, Mask, Matrix, Vector
-from aerosource_models.statistics import Z90
+from aerosource_models.statistics import Z90, rows_by_pattern
 
 REACH = 48  # h around a gap from which its edges count; chosen
 LEAST_TRAINING_HOURS = 48  # hours with a value, for a column to be used; chosen
@@ -122,10 +122,9 @@ class Imputer:
     def _completed(self, scores: Matrix) -> Matrix:
         """With each gap at its mean, given the rest of its hour."""
         whole = np.nan_to_num(scores)
-        patterns, which = np.unique(np.isnan(scores), axis=0, return_inverse=True)
-        for number, lacking in enumerate(patterns):
+        for lacking, rows in rows_by_pattern(np.isnan(scores)):
             if lacking.any():
-                rows, pull = which.ravel() == number, self._precision[lacking]
+                pull = self._precision[lacking]
                 whole[np.ix_(rows, lacking)] = -np.linalg.solve(pull[:, lacking], pull @ whole[rows].T).T
         return whole
 

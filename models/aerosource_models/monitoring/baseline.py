@@ -12,6 +12,7 @@ from scipy.optimize import nnls
 from aerosource_models.arrays import Indices, Matrix, Vector
 from aerosource_models.observations import Observations
 from aerosource_models.sources import SourceModel
+from aerosource_models.statistics import medians, quantiles, rows_by_pattern
 
 LEAST_BASELINE_HOURS = 72  # hours with a value; chosen
 NEIGHBOURS = 1  # h on each side that count as the same time of day; chosen
@@ -89,14 +90,14 @@ class SourceBaseline:
         )
         median = np.tile(np.append(model.mean * regular, 0), (24, 1))
         peak = np.append((model.mean + 4 * model.spread) * regular, total)
-        for k, values in enumerate(np.column_stack([series, rest]).T):
-            known = ~np.isnan(values)
-            if known.sum() >= LEAST_BASELINE_HOURS:
-                for hour in range(24):
-                    near = known & (np.abs((hour_of_day - hour + 12) % 24 - 12) <= NEIGHBOURS)
-                    median[hour, k] = np.median(values[near if near.any() else known])
-                daily = np.fmax.reduceat(values, np.arange(0, len(values), 24))
-                peak[k] = np.nanquantile(daily, PEAK_DAYS)
+        values = np.column_stack([series, rest])
+        enough = (~np.isnan(values)).sum(axis=0) >= LEAST_BASELINE_HOURS
+        if enough.any():
+            values = values[:, enough]
+            apart = np.abs((hour_of_day - np.arange(24)[:, None] + 12) % 24 - 12)
+            by_hour = np.array([medians(values[near]) for near in apart <= NEIGHBOURS])
+            median[:, enough] = np.where(np.isnan(by_hour), medians(values), by_hour)
+            peak[enough] = quantiles(np.fmax.reduceat(values, np.arange(0, len(values), 24)), PEAK_DAYS)
         return cls(median, peak, max(total, 0))
 
     def level(self, threshold: Threshold, hour_of_day: int) -> Vector:
@@ -122,14 +123,13 @@ def _contributions(model: SourceModel, observations: Observations) -> Matrix:
     """A plain weighted fit is enough for medians. NaN where a source is not measured."""
     regular = ~model.event_only
     series = np.full((len(observations.values), len(regular)), np.nan)
-    patterns, which = np.unique(~observations.missing, axis=0, return_inverse=True)
-    for number, seen in enumerate(patterns):
+    for seen, rows in rows_by_pattern(~observations.missing):
         if seen.any():
-            rows, design = np.flatnonzero(which.ravel() == number), model.profiles.values[regular].T[seen]
-            for row in rows:
-                sigma = observations.uncertainty[row, seen]
-                scaled = observations.values[row, seen] / sigma
-                series[row, regular] = nnls(design / sigma[:, None], scaled, maxiter=1000)[0]
+            design, cells = model.profiles.values[regular].T[seen], np.ix_(rows, seen)
+            series[np.ix_(rows, regular)] = [
+                nnls(design / sigma[:, None], x / sigma, maxiter=1000)[0]
+                for x, sigma in zip(observations.values[cells], observations.uncertainty[cells], strict=True)
+            ]
             series[np.ix_(rows, ~model.measured_by(seen))] = np.nan
     series[:, ~regular] = 0
     return series

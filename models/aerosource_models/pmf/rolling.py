@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aerosource_models.arrays import Indices, Mask, Matrix, Vector
+from aerosource_models.arrays import Indices, Matrix, Vector
 from aerosource_models.event_hours import Levels
 from aerosource_models.observations import Bounds, Observations
 from aerosource_models.pmf.bootstrap import RUN_TOLERANCE, Run, pool_runs
@@ -14,7 +14,7 @@ from aerosource_models.pmf.screening import TooLittleDataError
 from aerosource_models.pmf.solver import OUTLIER_CUT, PmfFit, Solver, scaled_residuals
 from aerosource_models.pmf.window import Window
 from aerosource_models.sources import Profiles, SourceModel
-from aerosource_models.statistics import correlations, cosines, daily_cycles
+from aerosource_models.statistics import correlations, cosines, daily_cycles, rows_by_pattern
 from aerosource_models.uncertainty import Measurements
 
 LEAST_WINDOW_HOURS = 60  # usable hours; chosen
@@ -216,11 +216,9 @@ def determined_rows(model: SourceModel, observations: Observations) -> Indices:
     observations
         Hours × the model's species.
     """
-    patterns, which = np.unique(~observations.missing, axis=0, return_inverse=True)
-    determined: Mask = np.array(
-        [(model.measured_by(seen) | model.event_only).all() and seen.any() for seen in patterns]
-    )
-    usable = determined[which.ravel()]
+    usable = np.zeros(len(observations.values), dtype=bool)
+    for seen, rows in rows_by_pattern(~observations.missing):
+        usable[rows] = (model.measured_by(seen) | model.event_only).all() and seen.any()
     for tracers in model.tracers[model.event_only]:
         usable &= ~model.levels.risen_together(observations.values, tracers)
     return np.flatnonzero(usable)

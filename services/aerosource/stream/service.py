@@ -12,11 +12,11 @@ from contextlib import ExitStack, closing
 from typing import TypeVar
 
 from aerosource.errors import ServerError
+from aerosource.garbage import COLLECT_AFTER
 from aerosource.stream.monitor import Monitor
 
 RETRY_AFTER = 1  # s
 REMIND_EVERY = 60  # s
-COLLECT_AFTER = 50_000  # new objects; by default, a network's readings are searched for cycles far too often
 THREAD_TURN = 0.0005  # s; with Python's 5 ms, each answer from the store waits that long for a busy thread
 _SWITCH_INTERVAL, _GC_THRESHOLD = sys.getswitchinterval(), gc.get_threshold()  # restored at the end
 _log = logging.getLogger(__name__)

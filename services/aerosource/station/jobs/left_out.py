@@ -75,10 +75,11 @@ class LeftOutSpecies:
         """Without those that were not detected and have no known limit, as nothing is known of them."""
         learnt = dict(zip(self.learnt, self._filler.noise.limit, strict=True)) if self.learnt else {}
         limits = np.array([learnt.get(*each) for each in zip(columns, self._limits(columns), strict=True)])
-        limits = limits_or_guess(limits, now.of(columns).values)
-        known = ~np.isnan(limits)
-        columns = [column for column, is_known in zip(columns, known, strict=True) if is_known]
-        bounds = with_noise(NoiseModel(limits[known], np.ones(len(columns))), now.of(columns))
+        measured = now.of(columns)
+        limits = limits_or_guess(limits, measured.values)
+        known = np.flatnonzero(~np.isnan(limits))
+        columns = [columns[j] for j in known]
+        bounds = with_noise(NoiseModel(limits[known], np.ones(len(columns))), measured.select(columns=known))
         below = dict(zip(now.columns, now.below_limit[0], strict=True))
         return {
             column: (Origin.BELOW_LIMIT if below[column] else Origin.MEASURED, each)
