@@ -66,7 +66,9 @@ def sample_tables(station: StationState) -> tuple[pd.DataFrame, pd.DataFrame]:
         if times:
             start, end = min(times), max(times)
             hours = range(hour_of(start), hour_from(end))
-            due = station.timeline.hours_due(name, hours, seconds_sampled / SECONDS_PER_HOUR) / len(hours)
+            due = station.timeline.hours_due(name, hours, seconds_sampled / int(SECONDS_PER_HOUR)) / len(
+                hours
+            )
             coverage = min(seconds_sampled / (due * (end - start)), 1)
             schedule = str(station.timeline.schedule_of(name) or "")
             instruments.append([*counts, coverage, datetime_of(start), datetime_of(end), schedule])

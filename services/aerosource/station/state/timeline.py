@@ -214,7 +214,7 @@ class Timeline:
         """A row without any value is no sample, as a file may have a row for every day."""
         if not self.is_sample(reading) or (reading.usable and not reading.columns):
             return None
-        hours, every = reading.hours, self._settings.instruments[reading.instrument].schedule or 0
+        hours, every = reading.hours, self._settings.instruments[reading.instrument].schedule or Seconds(0)
         chemistry = reading.usable and bool(self._species_of(reading))
         return Sample(reading.instrument, hours.start, hours.stop, chemistry, every // SECONDS_PER_HOUR)
 
