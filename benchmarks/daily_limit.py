@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from aerosource_models.monitoring.daily_limit import Verdict, judge_day
+from aerosource_models.apportionment.daily_limit import Verdict, judge_day
 
 
 def row(name: str, mass: pd.Series, limit: float) -> str:

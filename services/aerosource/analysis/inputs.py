@@ -89,7 +89,7 @@ def read_files(recipe: Recipe) -> Inputs:
             f"{file.path}: its rows have no times, so there are no cycles; if it has any, say how they are "
             "written with `time_format`, or name their columns with `rename`"
         )
-    beside, site_notes = _read_site(site, site_roles, periods) if site else (None, [])
+    beside, site_notes = _read_site(site, site_roles, periods, recipe.check_values) if site else (None, [])
     if columns.mass and (measured[columns.mass] > 0).mean() > 0.5:
         notes.append(f"{file.path}: '{columns.mass}' is taken for the measured mass, and is not fitted")
         left_out.remove(columns.mass)
@@ -194,10 +194,14 @@ def _roles(columns: dict[str, str]) -> dict[str, Any]:
 
 
 def _read_site(
-    file: TableFile, roles: dict[str, str], samples: Periods | None
+    file: TableFile, roles: dict[str, str], samples: Periods | None, check_values: bool
 ) -> tuple[pd.DataFrame, list[str]]:
     """Each row is put at the start of the sample in which it lies. Without times, the labels must match."""
-    table = checked(file.read(**_roles(roles)), roles, _units(file, None))
+    table = file.read(**_roles(roles))
+    if check_values:
+        table = checked(table, roles, _units(file, None))
+    if table.notes and not table.used.any():
+        raise OptionError("site", f"it has no usable value. {table.notes[-1]}")
     kept = table.used
     if not kept.any():
         raise OptionError("site", "\n".join([f"no usable value of {', '.join(roles)} is left", *table.notes]))

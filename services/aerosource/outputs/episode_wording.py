@@ -7,7 +7,7 @@ from aerosource.config import StationSettings, zone
 from aerosource.station.library import UNEXPLAINED
 from aerosource.station.state.episode import Alert, Amount, Detail, Episode
 from aerosource.times import Hour, datetime_of, start_of
-from aerosource_models.monitoring.daily_limit import Verdict
+from aerosource_models.apportionment.daily_limit import Verdict
 from aerosource_models.wind import compass_point
 
 MAIN_SOURCES = 3  # of a day, that are named

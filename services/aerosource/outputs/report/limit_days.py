@@ -11,8 +11,8 @@ from aerosource.config import StationSettings
 from aerosource.outputs.document import Section, TextTable
 from aerosource.outputs.report.means import NONE, UNIT, Balance, amount, footnotes, mass_bars, share
 from aerosource.outputs.tables.means import Averager, Choice, Mean
+from aerosource_models.apportionment.daily_limit import Verdict, judge_day, least_exceedance
 from aerosource_models.apportionment.means import LEAST_CAPTURE
-from aerosource_models.monitoring.daily_limit import Verdict, judge_day, least_exceedance
 
 EU_LIMITS = {"25": 25.0, "10": 45.0}  # µg/m³ of PM2.5 and PM10 in a day, from 2030: Directive (EU) 2024/2881
 _PM = re.compile(r"pm(25|10)(?:mass|conc|teom|fdms|bam|[uµμ]gm[3³])*")

@@ -20,9 +20,9 @@ from aerosource.station.state.records import Revision, source_names
 from aerosource.station.state.station import StationState
 from aerosource.times import HOURS_PER_DAY, Hour, datetime_of, midnight_before, start_of
 from aerosource_models.apportionment.apportion import Basis
+from aerosource_models.apportionment.daily_limit import Verdict, judge_day
 from aerosource_models.apportionment.means import LEAST_CAPTURE, Period, mass_balance
 from aerosource_models.arrays import Vector
-from aerosource_models.monitoring.daily_limit import Verdict, judge_day
 
 DAY_BEFORE = HOURS_PER_DAY  # h before an hour that may belong to its civil day, which has up to 25
 

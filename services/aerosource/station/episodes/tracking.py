@@ -27,7 +27,7 @@ from aerosource.times import (
     midnight_before,
     start_of,
 )
-from aerosource_models.monitoring.daily_limit import Verdict
+from aerosource_models.apportionment.daily_limit import Verdict
 from aerosource_models.parallel import single_threaded_blas
 
 LIVE = 6 * SECONDS_PER_HOUR  # for this long after its end, an hour can raise an alert

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 
 from aerosource.station.fingerprint import fingerprint
 from aerosource.times import HOURS_PER_DAY, Hour
-from aerosource_models.monitoring.daily_limit import Verdict
+from aerosource_models.apportionment.daily_limit import Verdict
 from aerosource_models.wind import heading
 
 QUIET_HOURS = 6  # quiet hours after which an episode closes

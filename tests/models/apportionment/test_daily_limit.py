@@ -5,7 +5,7 @@ from decimal import ROUND_HALF_UP, Decimal
 import numpy as np
 import pytest
 
-from aerosource_models.monitoring.daily_limit import judge_day
+from aerosource_models.apportionment.daily_limit import judge_day
 
 
 @pytest.mark.parametrize("limit", ["35", "50", "37.5"])
