@@ -111,6 +111,8 @@ class MonitoredHours:
     couplings
         The lagged cross-correlations by which clocks are checked: two columns, and their normal lag in
         hours.
+    length
+        Hours × columns, or one number: the hours that each cell's sample spans.
     """
 
     values: Matrix
@@ -121,6 +123,7 @@ class MonitoredHours:
     limit: Vector
     midnights: Sequence[int] = ()
     couplings: Sequence[tuple[int, int, int]] = ()
+    length: Matrix | float = 1.0
 
     @cached_property
     def layout(self) -> Layout:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aerosource_models.arrays import Mask, Vector
+from aerosource_models.arrays import Mask, Matrix, Vector
 from aerosource_models.chemistry import CRUST, compound_mass, counted_once
 from aerosource_models.monitoring.findings import (
     Finding,
@@ -33,7 +33,8 @@ UNSEEN = 2000.0  # µg/m³ of smoke, and of dust, that is believed where nothing
 SMOKE_PER = {"K": 500.0, "EC": 100.0}  # the most smoke for each µg of these
 COARSE = 10.0  # the most dust in the mass for each µg that the chemistry shows, whose inlet may be finer
 NEXT_TO_NONE = 3.0  # µg/m³; a lower mass cannot show that a species is too high
-ORDINARY = 300.0  # µg/m³ of species, which is then believed rather than that mass
+ORDINARY = 300.0  # µg/m³ of species, which few hours exceed
+UNLIKE = 6.0  # ratio of two samples' lengths, from which the air of the shorter may be `COARSE` times off
 SOME_CHEMISTRY = 5.0  # µg/m³, beside which a mass of 0 or -1 is a code
 HAZY = 30.0  # µg/m³; more mass need not bring more of every analyser's species
 LONE, LONE_ORGANICS = 10.0, 300.0  # times all other species together, which one species does not reach
@@ -100,23 +101,24 @@ def false_masses(table: MonitoredHours) -> Iterator[Finding]:
     if np.isnan(mass).all():
         return
     j = int(table.having("mass").argmax())
+    slack = _slack(table)
     parts = np.maximum(np.nan_to_num(table.values), 0) * weights.once
-    shown = parts @ weights.compound
+    shown = (parts * slack) @ weights.compound
     has_organics = (~np.isnan(table.values[:, weights.organic])).any(axis=1)
-    smoke = np.where(has_organics, 0, np.fmax.reduce(table.values * weights.smoke, axis=1))
-    hidden = np.array([smoke, np.fmax.reduce(table.values * weights.dust, axis=1)]).clip(0)
+    smoke = np.where(has_organics, 0, np.fmax.reduce(table.values * slack * weights.smoke, axis=1))
+    hidden = np.array([smoke, np.fmax.reduce(table.values * slack * weights.dust, axis=1)]).clip(0)
     proved = APART * shown + np.nansum(hidden, axis=0) + UNMEASURED
     allowed = proved + UNSEEN * np.isnan(hidden).sum(axis=0)
     code = is_one_of(mass / table.channels[j].unit, (*CODES, 0))
 
-    inside = parts * weights.within_mass
+    inside = parts * weights.within_mass / slack
     total = inside.sum(axis=1)
     kinds = np.where(weights.organic, "carbon", table.layout.kinds)
     largest = np.max([inside[:, kinds == kind].sum(axis=1) for kind in set(kinds.tolist())], axis=0)
-    # One analyser can be wrong, but hardly two. Nor does a unit error of the chemistry leave it ordinary.
-    outvoted = (total - largest > ONE_SPECIES * mass + NEXT_TO_NONE) & (total < UNIT_ERROR * mass)
-    low = (total > APART * mass.clip(0) + NOISE) & (outvoted | ((mass < NEXT_TO_NONE) & (total < ORDINARY)))
-    low |= code & (mass <= 0) & (total > SOME_CHEMISTRY) & (total < ORDINARY)
+    # One analyser can be wrong, but hardly two, unless they share a file with a wrong unit.
+    outvoted = (total - largest > ONE_SPECIES * mass + NEXT_TO_NONE) & (total < APART * UNIT_ERROR * mass)
+    low = (total > APART * mass.clip(0) + NOISE) & (outvoted | (mass < NEXT_TO_NONE))
+    low |= code & (mass <= 0) & (total > SOME_CHEMISTRY)
 
     gap = np.isnan(mass)
     runs = [
@@ -139,7 +141,7 @@ def false_species(table: MonitoredHours) -> Iterator[Finding]:
     mass, weights = _mass_in(table), _weights(table.layout)
     mass[2:][(mass[2:] == mass[1:-1]) & (mass[2:] == mass[:-2]) & ~_continued(table)[2:]] = np.nan  # stuck?
     most = APART * mass.clip(0) + NOISE
-    values = np.nan_to_num(table.values) * weights.within_mass
+    values = np.nan_to_num(table.values) * weights.within_mass / _slack(table)
     named = table.layout.kinds != "other"
     over = named & (values > np.where(weights.organic, APART, ONE_SPECIES) * mass.clip(0)[:, None] + NOISE)
     too_much = ONE_SPECIES * mass.clip(0) + NEXT_TO_NONE
@@ -149,7 +151,7 @@ def false_species(table: MonitoredHours) -> Iterator[Finding]:
         # Unless one species explains it, all of the analyser's values are wrong.
         whole = (total > most) & (total - parts.max(axis=1) > too_much)
         if whole.any():
-            since = run_start(whole, total > np.fmin(too_much, ORDINARY), ~(total > 0))
+            since = run_start(whole, total > np.nan_to_num(too_much, nan=ORDINARY), ~(total > 0))
             yield Finding(DISAGREE, (instrument,), own, since, total)
             over[np.ix_(since >= 0, own)] = False
     yield from by_column(DISAGREE, table, over, table.values)
@@ -170,6 +172,13 @@ def lone_spikes(table: MonitoredHours) -> Iterator[Finding]:
 
 def _mass_in(table: MonitoredHours) -> Vector:
     return np.fmax.reduce(table.values[:, table.having("mass")], axis=1, initial=np.nan)
+
+
+def _slack(table: MonitoredHours) -> Matrix:
+    """For each cell, the factor by which its sample's air may differ from that of the mass's."""
+    length = np.broadcast_to(table.length, table.values.shape)
+    ratio = length / length[:, table.having("mass")].max(axis=1, keepdims=True, initial=1)
+    return np.where((ratio >= UNLIKE) | (ratio * UNLIKE <= 1), COARSE, 1)
 
 
 def _continued(table: MonitoredHours) -> Mask:

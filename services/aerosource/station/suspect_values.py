@@ -142,6 +142,7 @@ def _monitored(
             for ours, theirs, lag in couplings
             if ours in columns and theirs in columns
         ],
+        hours.measurements.length[:, at],
     )
 
 

@@ -1,5 +1,7 @@
 """The mass against the chemistry, and single samples. Real extremes pass with any set of instruments."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -54,6 +56,28 @@ def test_a_monitor_that_misses_what_two_instruments_see_is_the_one_at_fault(extr
     table = table_of(extremes, list(INSTRUMENTS))
     table.values[134:140, -1] = table.values[10:16, -1]
     assert {each.instruments for each in find_faults(table, slow=False)} == {("site",)}
+
+
+@pytest.mark.parametrize("mishap", ["an hour late", "overloaded to 0"])
+def test_a_storm_outlasts_a_mishap_of_the_monitor(extremes, mishap):
+    table = table_of(extremes, list(INSTRUMENTS))
+    table.values[60:75, -1] = table.values[59:74, -1] * (mishap == "an hour late")
+    lost = suspect_cells(table, find_faults(table, slow=False), hindsight=True)
+    assert not lost[61:74, :-1].any()
+
+
+def test_a_daily_filter_and_an_hourly_monitor_may_differ(extremes):
+    table = table_of(extremes, ["xact", "ions"])
+    days = table.values[:, :-1].reshape(9, 24, -1).mean(axis=1)
+    table.values[:, :-1], filters = np.repeat(days, 24, axis=0), ~table.of("site")
+    table = replace(table, continues=np.outer(np.arange(9 * 24) % 24 > 0, filters))
+    table.values[24:48] *= 5
+    table.values[30:33, -1] = 1, 2, 1.5
+    assert suspect_cells(table, find_faults(table, slow=False), True)[30].any()
+    marks = suspect_cells(
+        table, find_faults(replace(table, length=np.where(filters, 24, 1)), slow=False), True
+    )
+    assert not marks.any()
 
 
 def test_one_species_far_above_all_others_needs_no_mass_to_be_found(extremes):

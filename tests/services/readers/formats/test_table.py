@@ -291,7 +291,9 @@ def test_two_sites_in_one_table_are_not_mixed(tmp_path):
 
 def test_a_row_of_zeros_is_an_instrument_that_is_off(tmp_path):
     folder = Folder(tmp_path).write("time,a,b,c,d\n2025-01-13 22:00,0,0,0,0\n2025-01-13 23:00,0,0,0,1\n")
-    assert [reading.status for reading in folder.readings] == ["rejected", "valid"]
+    span = folder.timeline.span
+    hours = folder.timeline.hours(span.start, span.stop, folder.timeline.species(span.start, span.stop))
+    np.testing.assert_array_equal(hours.values, [[np.nan] * 4, [0, 0, 0, 1]])
 
 
 def test_columns_of_uncertainty_and_status_belong_to_their_species(tmp_path):
