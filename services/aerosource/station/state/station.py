@@ -4,7 +4,6 @@ The station is told of readings, finished fits and the time. What it makes of th
 `unsaved` hands it over. A runner stores that in one transaction, or else drops the station.
 """
 
-import json
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
@@ -32,6 +31,7 @@ from aerosource.station.state.records import (
     calendar_in,
     decisions_in_effect,
 )
+from aerosource.station.state.science import science_of
 from aerosource.station.state.timeline import LONGEST_SILENCE, SILENT_AFTER, Timeline
 from aerosource.times import (
     ALL_TIME,
@@ -85,7 +85,7 @@ class StationState:
         self.timeline = Timeline(
             settings, archive, summary.days, progress.reported, self.log, progress.strays
         )
-        self._science = _science_of(settings)
+        self._science = science_of(settings)
         self.settings_digest = fingerprint(METHOD, name, self._science)
         self._archive = archive
         self._drafts = {draft.inputs: draft for draft in summary.drafts}
@@ -400,17 +400,3 @@ class StationState:
         assert self._archive
         with self._archive() as archive:
             return archive.refits_from([inputs], BAMF_HS)[inputs]
-
-
-def _science_of(settings: StationSettings) -> str:
-    """The settings that bear on all results. Where files lie and how they are read shows in the readings."""
-    roles = {"species", "detection_limit", "unit", "inlet", "mass", "wind_speed", "wind_direction", "tracers"}
-    of_drafts = {"sources", "archetypes", "rule_out", "commissioning_days"}
-    kept = settings.model_dump(
-        include={"timezone", "window_days", "window_runs", "wait", "filling", *of_drafts},
-        exclude={"archetypes": {"__all__": {"references"}}},
-    )
-    kept["instruments"] = {
-        name: each.model_dump(include=roles) for name, each in settings.instruments.items()
-    }
-    return json.dumps(kept, sort_keys=True)
