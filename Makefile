@@ -3,17 +3,20 @@ BIN := .venv/bin
 # Python compiles each module once, when it is first used. Most of the tools' modules never are.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-all lint docs pictures constraints
+.PHONY: demo test test-all kernels lint docs pictures constraints
 
 demo: .venv/product
 	$(BIN)/aerosource demo
 
 # Tests whose data or servers cannot be had skip, and say so: see docs/methods/testing.md.
-# The kernels are compiled once, and not by each process. Three processes fill two cores, as some wait for servers.
+# Three processes fill two cores, as some wait for servers.
 test: SELECTION = -m "not slow"
-test test-all: .venv/tools
-	$(BIN)/python -c 'from aerosource_models.bayesian.fitting import prepare; prepare("native")'
+test test-all: kernels
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 $(SELECTION)
+
+# Compiled once, and not by each process of the tests.
+kernels: .venv/tools
+	$(BIN)/python -c 'from aerosource_models.bayesian.fitting import prepare; prepare("native")'
 
 lint: .venv/tools
 	$(BIN)/ruff check

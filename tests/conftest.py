@@ -1,3 +1,5 @@
+import fcntl
+import gc
 import hashlib
 import os
 import pickle
@@ -22,9 +24,16 @@ settings.load_profile("seeded")
 
 
 SHARED = "outside_run", "tutorial", "cmdstan"  # fixtures that are slow to make
+# The long groups, and those that wait for servers. With these first, no core idles at the end.
 SLOW = (
-    *SHARED, "report-test_report.py", "deploy", "stream-test_faults.py", "docs-test_python_guide.py",
-    "stream-test_worker.py", "stream-test_refitter.py", "station-test_work.py", "jobs-test_bayesian.py",
+    *SHARED, "report-test_report.py", "deploy", "stream-test_faults.py", "jobs-test_bayesian.py",
+    "stream-test_worker.py", "station-test_work.py", "docs-test_python_guide.py", "stream-test_refitter.py",
+    "bayesian-test_invariance.py", "stream-test_outside_stations.py", "episodes-test_episodes.py",
+    "stream-test_feed.py", "station-test_quality.py", "influx-test_view.py", "cli-test_log.py",
+    "stream-test_dead_letters.py", "cli-test_explain.py", "grafana-test_panels.py",
+    "decisions-test_instrument_changes.py", "alerts-test_delivery.py", "tables-test_scorecard.py",
+    "stream-test_alerts.py", "decisions-test_seasons.py", "store-test_upkeep.py", "state-test_swaps.py",
+    "store-test_store.py", "store-test_migrations.py", "stream-test_services.py",
 )  # fmt: skip
 
 
@@ -43,6 +52,26 @@ def pytest_collection_modifyitems(items):
         if "cmdstan" in item.fixturenames:
             item.add_marker(pytest.mark.slow)
     items.sort(key=lambda item: [*SLOW, group_of(item)].index(group_of(item)))
+
+
+def pytest_configure():
+    gc.set_threshold(20_000)  # much as the program does
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the modules and the tests are never garbage
+
+
+def made_once(factory, name, make):
+    """A copy of the folder that `make` filled, in whichever process of this run asked first."""
+    own = factory.getbasetemp()
+    shared = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / f"shared-{name}"
+    with shared.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not shared.exists():
+            make(folder := factory.mktemp(name))
+            folder.rename(shared)
+    return shutil.copytree(shared, factory.mktemp(name), dirs_exist_ok=True)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -113,9 +142,14 @@ def browser():
 @pytest.fixture(scope="session")
 def finished(tmp_path_factory):
     """A small station that was given all its files at once. Tests must not change it."""
-    station = SimulatedStation(tmp_path_factory.mktemp("finished"))
-    station.deliver()
-    station.run()
+
+    def make(folder):
+        station = SimulatedStation(folder)
+        station.deliver()
+        station.run()
+
+    station = SimulatedStation(made_once(tmp_path_factory, "finished", make))
+    station.run()  # notes that the copied files are the same
     return station
 
 
@@ -135,9 +169,16 @@ def running(finished, tmp_path):
 @pytest.fixture(scope="session")
 def bayesian(finished, tmp_path_factory):
     """The finished station, with a Bayesian refit every three days. Tests must not change it."""
-    folder = shutil.copytree(finished.folder, tmp_path_factory.mktemp("bayesian"), dirs_exist_ok=True)
-    station = SimulatedStation(folder)
-    station.configure("bayesian_days = 0", "bayesian_days = 3")
+
+    def with_refits(folder):
+        station = SimulatedStation(folder)
+        station.configure("bayesian_days = 0", "bayesian_days = 3")
+        return station
+
+    def make(folder):
+        with_refits(shutil.copytree(finished.folder, folder, dirs_exist_ok=True)).run()
+
+    station = with_refits(made_once(tmp_path_factory, "bayesian", make))
     station.run()
     return station
 

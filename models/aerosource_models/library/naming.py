@@ -35,6 +35,7 @@ def name_sources(
     counted: Vector,
     telling: Mask,
     archetypes: Sequence[Archetype] | None = None,
+    only: slice = slice(None),
 ) -> list[Naming]:
     """Name each source for the archetype that it matches, or else neutrally. Two may get the same name.
 
@@ -44,8 +45,10 @@ def name_sources(
         As for `match_archetypes`.
     profiles, mean
         Sources × species, in one unit; and each source's mean contribution, on the scale of the profiles.
+    only
+        The sources to name, if not all.
     """
-    shares = explained_shares(profiles, mean)
+    shares = explained_shares(profiles, mean)[only]
     matches = match_archetypes(species, shares, mean @ profiles, counted, telling, archetypes)
     return [
         Naming(match.name if match else neutral_name(species, held * telling), match)

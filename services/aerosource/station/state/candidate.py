@@ -104,18 +104,19 @@ def _described(
     series, own = found.contributions, len(library.species)
     kept = [j for j in range(len(species)) if j < own or j in found.tracers]
     raised = float(series[found.rows].mean())
-    named = name_sources(
+    (named,) = name_sources(
         [each.name for each in species],
         np.vstack([found.known, found.profile]),
         np.array([*(source.mean for source in regular), raised]),
         np.array([each.counts_as_mass for each in species], dtype=float),
         np.isin(np.arange(len(species)), kept),
         settings.catalogue,
+        only=slice(-1, None),
     )
     speed, direction = hours.of(condition_columns(settings)[-2:]).values[found.rows].T
     wind = prevailing(direction, speed, series[found.rows])
     return Candidate(
-        name=FIREWORKS if found.is_fireworks else named[-1].name,
+        name=FIREWORKS if found.is_fireworks else named.name,
         profile=[(columns[j], float(found.profile[j])) for j in kept if found.profile[j]],
         shares=[float(found.shares[j]) for j in kept if found.profile[j]],
         tracers=[columns[j] for j in found.tracers.tolist()],
