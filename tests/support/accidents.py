@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -72,17 +73,27 @@ ACCIDENTS = {
 }
 
 
+@cache
+def _cells_of(path):
+    """A file's title, its cells as text, and each row's hours from the first."""
+    lines = path.read_text().splitlines()
+    title = lines.pop(0) + "\n" if path.name == "xact.csv" else ""
+    names = lines[0].split(",")
+    table = pd.DataFrame([line.split(",")[: len(names)] for line in lines[1:]], columns=names)
+    if path.name == "taichung.csv":  # most of its columns are not used, and take time to read
+        settings = path.with_name("network.toml").read_text()
+        table = table[[names[0], *(name for name in names[1:] if f'"{name}"' in settings)]]
+    times = pd.to_datetime(table.iloc[:, 0])
+    return title, table, (times - times.iloc[0]) / pd.Timedelta(hours=1)
+
+
 def write_station(data, station, folder, accident=None, emptied=False, days=22):
     """Write the station's first days, with the accident or with its cells `emptied`. Returns the settings."""
     folder.mkdir(parents=True, exist_ok=True)
     place = accident and places(station)[accident.place]
     for path in (data / station).glob("*.csv"):
-        lines = path.read_text().splitlines()
-        title = lines.pop(0) + "\n" if path.name == "xact.csv" else ""
-        names = lines[0].split(",")
-        table = pd.DataFrame([line.split(",")[: len(names)] for line in lines[1:]], columns=names)
-        times = pd.to_datetime(table.iloc[:, 0])
-        hours = (times - times.iloc[0]) / pd.Timedelta(hours=1)
+        title, table, hours = _cells_of(path)
+        table = table.copy()
         if place and place.file == path.name:
             rows = hours.between(accident.start, accident.start + accident.hours, inclusive="left")
             for column in place.columns:

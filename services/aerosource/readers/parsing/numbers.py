@@ -153,7 +153,7 @@ def without_codes(numbers: Matrix, declared: Collection[float | str]) -> Matrix:
 def holds_text(cells: Iterable[str], mark: Mark) -> bool:
     """Whether a column holds words or dates, and never a number."""
     found = False
-    for cell in cells:
+    for cell in filter(None, cells):
         try:
             if not math.isnan(parse_cell(cell, mark).value):
                 return False
