@@ -11,6 +11,7 @@ from itertools import cycle
 
 import numpy as np
 import pytest
+from numba import njit
 from scipy import stats
 
 from aerosource_models.bayesian.native import profiles, series, slides
@@ -102,7 +103,7 @@ def departure(move, repeats, walk=1, cells=(1, 1, 0), anchored=True):
     rng, before, after = np.random.default_rng(0), [], []
     for _ in range(repeats):
         start = from_the_prior(rng, walk, cells)
-        chain = Chain(with_data(rng, start, walk, cells, anchored), start, rng)
+        chain = ChainWithEveryMove(with_data(rng, start, walk, cells, anchored), start, rng)
         before.append(statistics(chain.state))
         move(chain)
         after.append(statistics(chain.state))
@@ -122,6 +123,18 @@ EVERY_MOVE = moves_along(
 )
 
 
+class ChainWithEveryMove(Chain):
+    def _follow(self, directions):
+        self.moves, self.accepted = EVERY_MOVE, np.zeros(4, np.int64)
+
+
+@njit
+def rotate_40_times(rng, problem, state, moves, accepted, scratch):
+    """Compiled, as a call from Python takes longer than a rotation."""
+    for _ in range(40):
+        rotate(rng, problem, state, moves, accepted, scratch)
+
+
 @pytest.mark.parametrize(
     ("walk", "cells", "anchored"),
     [
@@ -134,11 +147,7 @@ EVERY_MOVE = moves_along(
     ids=["bmf", "bamf", "bamf-hs", "bamf-hs anchored", "bmf-hs anchored"],
 )
 def test_whole_sweeps_keep_the_joint_distribution(walk, cells, anchored):
-    def sweeps(chain):
-        chain.moves, chain.accepted = EVERY_MOVE, np.zeros(4, np.int64)
-        chain.run(1, 25)
-
-    assert departure(sweeps, 4000, walk, cells, anchored) < WITHIN
+    assert departure(lambda chain: chain.run(1, 25), 4000, walk, cells, anchored) < WITHIN
 
 
 @pytest.mark.parametrize("error", [0, -1, 1])
@@ -154,8 +163,7 @@ def test_a_rotations_exponent_that_is_off_by_one_is_seen(kind, error):
         )
 
     def rotations(chain):
-        for _ in range(40):
-            rotate(chain.rng, chain.problem, chain.state, moves, chain.accepted, SCRATCH)
+        rotate_40_times(chain.rng, chain.problem, chain.state, moves, chain.accepted, SCRATCH)
 
     assert (
         departure(rotations, 4000 if kind == "learnt" else 1000, cells=(0, 0, 0), anchored=False) > WITHIN
