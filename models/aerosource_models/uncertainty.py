@@ -145,7 +145,7 @@ def estimate_limits(measured: Measurements) -> Vector:
     noise = 1.4826 * medians(np.where(is_low, np.abs(np.diff(numbers, 2, axis=0)), np.nan)) / np.sqrt(6)
     limits = np.fmax.reduce([censored_at, noise, 0.1 * medians(size)])
     varied = (np.diff(np.sort(numbers, axis=0), axis=0) > 0).sum(axis=0) + 1 >= PEAK_HOURS
-    of_filters = (measured.length >= FILTER_HOURS).any(axis=0)
+    of_filters = measured.length.max(axis=0, initial=0) >= FILTER_HOURS
     for j in np.flatnonzero(varied & np.isnan(of_stated)):
         substitute = _substitute(numbers[:, j], measured.length[:, j]) if of_filters[j] else 0.0
         limits[j] = max(limits[j], 2 * substitute, 0.01 * size[~np.isnan(size[:, j]), j].mean())

@@ -86,10 +86,10 @@ def unit_jumps(table: MonitoredHours) -> Iterator[Finding]:
     strong = table.strong
     rise = np.abs(table.values[:, strong]) / table.usual[strong]
     inorganic = np.isin(table.layout.kinds[strong], ("element", "ion"))
-    extreme = ((rise >= UNIT_ERROR) | ((rise > 0) & (rise * 2 * UNIT_ERROR <= 1))).any(axis=0)
+    extreme = (rise >= UNIT_ERROR) | ((rise > 0) & (rise * 2 * UNIT_ERROR <= 1))
     for instrument in dict.fromkeys(table.instruments):
         own = table.of(instrument)[strong]
-        if not extreme[own].any():
+        if not extreme[:, own].any():
             continue
         ours, highest, typical = (
             _quantile(rise[:, own], 0.5),

@@ -72,7 +72,7 @@ def write_table(path: Path, what: str, parts: Iterable[tuple[str, pd.DataFrame]]
             table = part.assign(station=station)[list(COLUMNS[what])]
             for column in table.select_dtypes(exclude="number"):
                 table[column] = table[column].map({text: inert(text) for text in table[column].unique()})
-            for column in table.select_dtypes("floating"):  # `float_format` takes twice as long
+            for column in table.select_dtypes([np.float32, np.float64]):  # `float_format` takes twice as long
                 table[column] = table[column].map(digits.__mod__, na_action="ignore")
             table.to_csv(file, header=False, index=False, lineterminator="\n")
             rows += len(table)
