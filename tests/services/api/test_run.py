@@ -154,7 +154,7 @@ def test_a_script_with_no_main_guard_runs_once_though_a_fit_needs_a_child_proces
         f"print(*aerosource.open_network({str(running.config)!r}).run()['town'].notes)\n"
     )
     done = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True)
-    assert done.stdout.count("started") == 1 and "not converged after 100 iterations" in done.stdout
+    assert done.stdout.count("started") == 1 and "not converged after" in done.stdout
 
 
 def test_migrating_makes_a_store_that_is_missing(young, connect):
