@@ -125,7 +125,7 @@ def _contributions(model: SourceModel, observations: Observations) -> Matrix:
     series = np.full((len(observations.values), len(regular)), np.nan)
     for seen, rows in rows_by_pattern(~observations.missing):
         if seen.any():
-            design, cells = model.profiles.values[regular].T[seen], np.ix_(rows, seen)
+            design, cells = model.profiles.values[regular].T[seen], np.ix_(rows, np.flatnonzero(seen))
             series[np.ix_(rows, regular)] = [
                 nnls(design / sigma[:, None], x / sigma, maxiter=1000)[0]
                 for x, sigma in zip(observations.values[cells], observations.uncertainty[cells], strict=True)
