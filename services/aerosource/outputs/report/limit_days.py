@@ -89,7 +89,7 @@ def limit_sections(averager: Averager, days: LimitDays | None) -> list[Section]:
     rows = [
         [
             day.label,
-            amount(day.mass),
+            amount(day.mass) + _measured_hours(averager, day),
             share(averager.capture(day)),
             share(averager.share_filled(day)),
             *_largest(day, published.sources),
@@ -110,6 +110,12 @@ def limit_sections(averager: Averager, days: LimitDays | None) -> list[Section]:
         Section(title, f"{text} Means are in {UNIT}, with 90% intervals.", drawn, table, notes),
         Section("Each day over the limit", f"{len(rows)} in all.", table=TextTable(header, rows, dense=True)),
     ]
+
+
+def _measured_hours(averager: Averager, day: Mean) -> str:
+    """Said of a day that is over the limit by its few hours alone, and so has no daily mean elsewhere."""
+    count = int((~np.isnan(averager.published.named_mass[day.rows])).sum())
+    return f"\nin {count} of {day.length} hours" if count < LEAST_CAPTURE * day.length else ""
 
 
 def _together(averager: Averager, days: Sequence[Mean]) -> Mean:

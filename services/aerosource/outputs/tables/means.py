@@ -246,8 +246,9 @@ class Averager:
 
     def capture(self, mean: Mean) -> float:
         """The share of the period's due hours that have chemistry."""
-        any_species = (self.published.origins[mean.rows] != Origin.MISSING).any(axis=1, keepdims=True)
-        return float(self.share_of_hours(mean, any_species)[0])
+        grid = self._grid(Choice(mean.label, mean.numbers))
+        any_species = (self.published.origins[grid.rows] != Origin.MISSING).any(axis=1, keepdims=True)
+        return float(grid.capture(any_species)[0])
 
     def share_filled(self, mean: Mean) -> float:
         """The share of the values of the libraries' species in the period that were filled."""

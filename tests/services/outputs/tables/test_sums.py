@@ -8,7 +8,9 @@ import pandas as pd
 import pytest
 
 from aerosource.outputs.audit.preview import Preview
+from aerosource.outputs.report.limit_days import LimitDays, limit_sections
 from aerosource.outputs.report.means import NONE, Balance, StationMeans, means_section
+from aerosource.outputs.report.station import _fit_quality, _outages, _source_table
 from aerosource.outputs.report.station_figures import StationFigures
 from aerosource.outputs.tables.categories import by_category
 from aerosource.outputs.tables.exports import means_table
@@ -19,6 +21,7 @@ from aerosource_models.apportionment.apportion import Basis
 from aerosource_models.statistics import interval
 
 ZONES = "Europe/Amsterdam", "Asia/Kolkata", "America/New_York", "UTC"
+SETTINGS = None  # not looked at, as the tests give the limit
 AUTUMN = int(pd.Timestamp("2025-10-01T00:00Z").timestamp()) // 3600
 
 
@@ -113,6 +116,31 @@ def test_the_parts_sum_to_the_mass_and_a_mean_is_the_same_everywhere(stored, see
                     pytest.approx(100),
                     "100.0%",
                 )
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_the_report_s_tables_are_made_for_any_pattern_of_gaps(stored, seed):
+    rng = np.random.default_rng(100 + seed)
+    published = record(stored, rng, int(rng.integers(48, 120)))
+    averager = Averager(published, ZONES[seed % 4])
+    station, days = StationMeans.of(averager, "day"), LimitDays.of(averager, SETTINGS, 3)
+    summary, each_day = limit_sections(averager, days)
+    sources, quality = (
+        _source_table(published, station.whole),
+        _fit_quality(published, StationFigures(averager), []),
+    )
+    tables = [summary.table, each_day.table, means_section(averager, station, "day").table, quality.table]
+    for table in filter(None, [*tables, sources, _outages(published)]):
+        assert {len(row) for row in table.rows} == {len(table.header)}
+
+    civil = pd.to_datetime(published.hours * 3600, unit="s", utc=True).tz_convert(averager.timezone)
+    monitor = pd.Series(published.mass).groupby(civil.strftime("%F"))
+    for day, (label, mass, *_) in zip(days.over, each_day.table.rows, strict=True):
+        value, _, hours = mass.partition("\n")
+        count = monitor.count()[label]
+        assert (float(value), np.nansum(day.parts)) == pytest.approx((monitor.mean()[label],) * 2, abs=0.051)
+        assert hours == (f"in {count} of {day.length} hours" if count < 0.75 * day.length else "")
+    assert sum(float(row[2][:-1]) for row in summary.table.rows[:-1] if row[2] != NONE) == pytest.approx(100)
 
 
 def test_no_value_is_drawn_across_hours_that_are_not_published(stored):
