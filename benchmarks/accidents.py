@@ -2,8 +2,9 @@
 
     python benchmarks/accidents.py [--only NAME ...] [--jobs 2]
 
-Each accident is written into 22 days of the twin and of Taichung, which are then run beside a copy with those
-cells empty. `moved` is the largest change of a source's mean over the accident's hours, and `first_moved`
+Each accident is written into three or four weeks of the twin and of Taichung, which are then run
+beside a copy with those cells empty.
+`moved` is the largest change of a source's mean over the accident's hours, and `first_moved`
 that of the first issues, as shares of the mean mass. The exit status is 1 if a case misses.
 """
 
@@ -21,7 +22,7 @@ import pandas as pd
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from support.accidents import ACCIDENTS, LATE, write_station
+from support.accidents import ACCIDENTS, EARLY, LATE, write_station
 from support.stations import ConfiguredStation
 
 MOST_MOVED = 0.02
@@ -35,10 +36,14 @@ def commission(data: Path, sound: Path, station: str) -> None:
 
 def compare(data: Path, sound: Path, station: str, name: str) -> dict[str, object]:
     accident = ACCIDENTS[name]
+    # Taichung without its ions for eight days has too few complete hours for a first draft.
+    days = 29 if (station, accident.place, accident.start) == ("taichung", "ions", EARLY) else 22
     with tempfile.TemporaryDirectory() as folder:
         for each in "01" if accident.start == LATE and not accident.blank_is_low else "":
             shutil.copytree(sound / station, Path(folder, each))
-        configs = [write_station(data, station, Path(folder, str(each)), accident, each) for each in (0, 1)]
+        configs = [
+            write_station(data, station, Path(folder, str(each)), accident, each, days) for each in (0, 1)
+        ]
         runs = [ConfiguredStation(each.parent, each, station) for each in configs]
         for each in runs:
             each.run()

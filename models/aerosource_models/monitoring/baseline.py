@@ -130,6 +130,6 @@ def _contributions(model: SourceModel, observations: Observations) -> Matrix:
                 nnls(design / sigma[:, None], x / sigma, maxiter=1000)[0]
                 for x, sigma in zip(observations.values[cells], observations.uncertainty[cells], strict=True)
             ]
-            series[np.ix_(rows, np.flatnonzero(~model.measured_by(seen)))] = np.nan
+            series[rows[:, None], ~model.measured_by(seen)] = np.nan
     series[:, ~regular] = 0
     return series

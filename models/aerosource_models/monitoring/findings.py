@@ -29,7 +29,7 @@ ANIONS = ("F", "Cl", "NO2", "NO3", "PO4", "SO4")
 # The faults' names in exports. The values of the first kinds are false, and those of the slow ones only off.
 FalseValue = Literal[
     "silent", "out of range", "missing-value code", "repeated number", "raised limit", "unit jump", "stuck",
-    "mass and chemistry disagree", "lone spike",
+    "level jump", "mass and chemistry disagree", "lone spike",
 ]  # fmt: skip
 SlowFault = Literal["drifting standard", "sulfur parts from sulfate", "shifted clock"]
 Kind = Literal[FalseValue, SlowFault]
@@ -157,6 +157,12 @@ class MonitoredHours:
         """The species and mass columns whose baseline is well above their detection limit."""
         return self.having("species", "mass") & (self.usual > STRONG * self.limit)
 
+    @cached_property
+    def rise(self) -> Matrix:
+        """Hours × columns: the ratio to the baseline, of the species and the mass that are `strong`."""
+        floor = self.limit / 10
+        return np.where(self.strong, (self.values.clip(0) + floor) / (self.usual + floor), np.nan)
+
     def without(self, cells: Mask) -> Self:
         """Return the table with these cells missing."""
         return replace(
@@ -223,6 +229,18 @@ def run_start(sure: Mask, likely: Mask, gap: Mask) -> Indices:
     first = np.maximum(first, rows - LOOKBACK + 3)  # as it may take three rows to be sure
     first = np.minimum.accumulate(np.where(likely, rows, len(rows))[::-1])[::-1][np.minimum(first, rows)]
     return np.where(likely & (np.maximum.accumulate(np.where(sure, rows, -1)) >= first), first, -1)
+
+
+def row_quantile(values: Matrix, share: float) -> Vector:
+    """Return each row's quantile, without interpolation, or NaN for a row with no value."""
+    ordered = np.sort(np.column_stack([values, np.full(len(values), np.nan)]), axis=1)
+    last = np.maximum((~np.isnan(values)).sum(axis=1) - 1, 0)
+    return ordered[np.arange(len(values)), np.round(share * last).astype(int)]
+
+
+def second_highest(values: Matrix) -> Vector:
+    """Return what two values of each row reach, or NaN for a row with fewer."""
+    return -np.sort(-np.column_stack([values, np.full((len(values), 2), np.nan)]), axis=1)[:, 1]
 
 
 def trailing(series: Vector, hours: int) -> Matrix:

@@ -1,4 +1,4 @@
-"""Faults that show against an instrument's own past: stuck values, unit jumps, drifts and shifted clocks.
+"""Faults that show against an instrument's own past: codes, stuck values, drifts and shifted clocks.
 
 The rules are this project's own.
 """
@@ -7,26 +7,27 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from aerosource_models.arrays import Indices, Mask, Matrix, Vector
+from aerosource_models.arrays import Indices, Mask, Vector
 from aerosource_models.monitoring.findings import (
     LOOKBACK,
     STRONG,
     Finding,
     MonitoredHours,
     by_column,
+    row_quantile,
     run_start,
     spanning,
     trailing,
 )
 from aerosource_models.monitoring.intercomparison import UNIT_ERROR, clock_shift, co_measured_species
-from aerosource_models.monitoring.sample_check import CODES, is_one_of
+from aerosource_models.monitoring.sample_check import CODES, TOPS, is_one_of
 
 STUCK_SAMPLES = 6  # equal samples in a row; chosen
 STUCK_IF_COARSE = 18  # the most that are asked of values of one or two digits, which repeat by chance; chosen
+FLICKER = 0.003  # share by which the last digit of a frozen mass monitor may still move; chosen
+# The baseline of a species that cannot vanish: times its detection limit, and in µg/m³; chosen.
+PLENTY, LEAST_BULK = 5.0, 0.1
 BY_CHANCE = 1e-5  # in each hour, of a run that is taken for stuck; chosen
-ALONE = 3.0  # factor on `UNIT_ERROR` where no other instrument shows what the air did; chosen
-STILL_OFF = 20.0  # factor down to which a unit jump goes on, through hours of clean air; chosen
-DIVERSE = 5  # species, which are too many for the air to move them all at once; chosen
 # Share by which an internal standard is off, and for how many h; chosen.
 STANDARD_DRIFT, STANDARD_HOURS = 0.1, 6
 SULFUR_DRIFT, SULFUR_HOURS = 1.6, 12  # factor on the baseline ratio of sulfate to sulfur, and h; chosen
@@ -35,13 +36,6 @@ CLOCK_SPANS = (24, 48)  # h before each midnight, on which a clock is judged; ch
 FAR_ABOVE = 4.0  # times its baseline, from which a value such as 999 is a code; chosen
 FAR_BELOW, CODE_BELOW = 10.0, 2.0  # detection limits below 0, for any value and for -1; chosen
 RAISED_LIMIT = 2.5  # times a species' baseline, from which a non-detect's limit hides all it says; chosen
-
-
-def _quantile(values: Matrix, share: float) -> Vector:
-    """Of each row, without interpolation; NaN for a row with no value."""
-    ordered = np.sort(np.column_stack([values, np.full(len(values), np.nan)]), axis=1)
-    last = np.maximum((~np.isnan(values)).sum(axis=1) - 1, 0)
-    return ordered[np.arange(len(values)), np.round(share * last).astype(int)]
 
 
 def codes(table: MonitoredHours) -> Iterator[Finding]:
@@ -78,39 +72,6 @@ def raised_limits(table: MonitoredHours) -> Iterator[Finding]:
     yield from by_column("raised limit", table, raised, limits)
 
 
-def unit_jumps(table: MonitoredHours) -> Iterator[Finding]:
-    """Find unit errors: an instrument's median species is a hundredfold off its baseline.
-
-    Smoke can raise all that one instrument sees a hundredfold, but then the others see it too.
-    """
-    strong = table.strong
-    rise = np.abs(table.values[:, strong]) / table.usual[strong]
-    inorganic = np.isin(table.layout.kinds[strong], ("element", "ion"))
-    extreme = (rise >= UNIT_ERROR) | ((rise > 0) & (rise * 2 * UNIT_ERROR <= 1))
-    for instrument in dict.fromkeys(table.instruments):
-        own = table.of(instrument)[strong]
-        if not extreme[:, own].any():
-            continue
-        ours, highest, typical = (
-            _quantile(rise[:, own], 0.5),
-            *(_quantile(rise[:, ~own], q) for q in (0.9, 0.5)),
-        )
-        # No air raises nearly every element and ion at once.
-        diverse = (own & inorganic).sum() >= DIVERSE and _quantile(
-            rise[:, own & inorganic], 0.1
-        ) >= UNIT_ERROR / ALONE
-        up = ours >= UNIT_ERROR * np.where(diverse, 1, np.maximum(np.nan_to_num(highest, nan=ALONE), 1))
-        up &= (table.having("species")[strong] & own).any()  # a high mass is judged by the chemistry
-        down = (ours > 0) & (ours * 2 * UNIT_ERROR <= np.minimum(np.nan_to_num(typical, nan=1 / ALONE), 1))
-        # One value near zero is clean air, or noise. Three are not.
-        few = (~np.isnan(rise[:, own])).sum(axis=1) < 3
-        down &= ~few | (trailing(down.astype(float), 3).sum(axis=1) == 3)
-        gap = np.isnan(ours)
-        since = np.maximum(run_start(up, ours >= STILL_OFF, gap), run_start(down, ours * STILL_OFF <= 1, gap))
-        columns = table.of(instrument) & table.having("species", "mass")
-        yield Finding("unit jump", (instrument,), columns, since, ours)
-
-
 def stuck(table: MonitoredHours) -> Iterator[Finding]:
     """Find values that repeat: in all of an instrument's or analyser's columns, or in one of them."""
     values, ones = table.values, np.ones(len(table.values))
@@ -119,7 +80,9 @@ def stuck(table: MonitoredHours) -> Iterator[Finding]:
     # Each value is compared with the last one before it, so that a gap ends no run.
     last = np.maximum.accumulate(np.where(measured, np.arange(len(values))[:, None], 0), axis=0)
     repeats = np.zeros(values.shape, dtype=bool)
-    repeats[1:] = np.abs(values[1:] - np.take_along_axis(values, last[:-1], 0)) <= 1e-9 * np.abs(values[1:])
+    repeats[1:] = np.abs(values[1:] - np.take_along_axis(values, last[:-1], 0)) <= np.where(
+        table.having("mass"), FLICKER, 1e-9
+    ) * np.abs(values[1:])
     if (repeats & ~table.continues).sum(axis=0).max(initial=0) < STUCK_SAMPLES - 1:
         return
     groups = [(name, table.of(name) & judged) for name in dict.fromkeys(table.instruments)]
@@ -136,14 +99,30 @@ def stuck(table: MonitoredHours) -> Iterator[Finding]:
     # A species' value at or under its median may be the number that stands for a non-detect.
     well_detected = (values > np.maximum(STRONG * table.limit, table.usual / 2)) & ~table.below_limit
     well_detected &= ~np.isclose(values, table.usual, 0.02) & table.having("species")
-    # Sulfate never vanishes from air that usually holds plenty.
-    vanished = (values == 0) & table.strong & np.isin(table.layout.formulas, ("S", "SO4"))
-    same = repeats & (well_detected | vanished | (table.having("mass") & ~table.below_limit))
+    # The bulk of the mass does not vanish from air that usually holds plenty.
+    bulk = table.layout.everywhere | np.isin(table.layout.formulas, ("NO3", "EC"))
+    vanished = (values == 0) & bulk & (table.usual > np.maximum(PLENTY * table.limit, LEAST_BULK))
+    # A monitor at the top of its range may be in a storm, so the chemistry judges that.
+    of_mass = table.having("mass") & ~table.below_limit & ~is_one_of(values / table.layout.units, TOPS)
+    same = repeats & (well_detected | vanished | of_mass)
     for j in np.flatnonzero(same.sum(axis=0) >= STUCK_SAMPLES - 1).tolist():
-        needed = _needed(values[:, j], repeats[:, j], table.continues[:, j])
-        needed[vanished[:, j]] = STUCK_SAMPLES
+        column, continues = values[:, j], table.continues[:, j]
+        needed = _needed(column, repeats[:, j], continues)
+        if not of_mass[:, j].any():
+            scale = 10.0 ** np.floor(np.log10(np.where(np.abs(column) > 0, np.abs(column), 1)) - 1)
+            needed[np.abs(column / scale - np.round(column / scale)) > 1e-6] = STUCK_SAMPLES
+            # Nitrate does fade on hot afternoons, but not from one hour to the next.
+            before = column[last[np.maximum(_run_starts(repeats[:, j], measured[:, j]) - 1, 0), j]]
+            sudden = (before > table.usual[j] / 2) | (table.layout.formulas[j] in ("S", "SO4"))
+            needed[vanished[:, j]] = np.where(sudden, STUCK_SAMPLES, STUCK_IF_COARSE)[vanished[:, j]]
         since = _repeats_start(same[:, j], measured[:, j], table.continues[:, j], needed)
-        yield Finding("stuck", (table.instruments[j],), table.only(j), np.where(found[:, j], -1, since), ones)
+        since[found[:, j]] = -1
+        yield Finding("stuck", (table.instruments[j],), table.only(j), since, column)
+        if table.layout.kinds[j] == "ion":  # a chromatograph may give a lost peak to its neighbour
+            (own,) = (own for own in table.layout.analysers.values() if own[j])
+            for i in np.flatnonzero(own & table.strong).tolist():
+                taken = np.where(vanished[:, j] & (table.rise[:, i] > FAR_ABOVE), since, -1)
+                yield Finding("stuck", (table.instruments[i],), table.only(i), taken, ones)
 
 
 def _run_starts(repeats: Mask, known: Mask) -> Indices:
@@ -154,14 +133,11 @@ def _run_starts(repeats: Mask, known: Mask) -> Indices:
 
 def _needed(values: Vector, repeats: Mask, continues: Mask) -> Vector:
     """How many equal samples are too many, by how often the column repeated itself before each run."""
-    scale = 10.0 ** np.floor(np.log10(np.where(np.abs(values) > 0, np.abs(values), 1)) - 1)
-    precise = np.abs(values / scale - np.round(values / scale)) > 1e-6
     known = ~np.isnan(values)
     first, last = np.maximum(np.arange(len(values)) - LOOKBACK + 1, 0), _run_starts(repeats, known)
     alike, samples = (np.cumsum(each & ~continues) for each in (repeats & np.roll(known, 1), known))
     chance = (alike[last] - alike[first] + 1) / (samples[last] - samples[first] + 2)
-    coarse = np.clip(1 + np.log(BY_CHANCE) / np.log(chance), STUCK_SAMPLES, STUCK_IF_COARSE)
-    return np.where(precise, STUCK_SAMPLES, coarse)
+    return np.clip(1 + np.log(BY_CHANCE) / np.log(chance), STUCK_SAMPLES, STUCK_IF_COARSE)
 
 
 def _repeats_start(repeats: Mask, known: Mask, continues: Mask, needed: Vector) -> Indices:
@@ -177,7 +153,7 @@ def _lasting(logs: Vector, beyond: float, hours: int) -> tuple[Indices, Vector]:
     flagged = (np.abs(logs) > beyond) & (
         alike >= MOSTLY * np.maximum((~np.isnan(recent)).sum(axis=1), MOSTLY * hours)
     )
-    return spanning(flagged, hours), np.exp(_quantile(recent, 0.5))
+    return spanning(flagged, hours), np.exp(row_quantile(recent, 0.5))
 
 
 def standard_drift(table: MonitoredHours) -> Iterator[Finding]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aerosource_models.arrays import Mask, Matrix, Vector
+from aerosource_models.arrays import Indices, Mask, Matrix, Vector
 from aerosource_models.chemistry import CRUST, compound_mass, counted_once
 from aerosource_models.monitoring.findings import (
     Finding,
@@ -20,10 +20,12 @@ from aerosource_models.monitoring.findings import (
     Layout,
     MonitoredHours,
     by_column,
+    row_quantile,
     run_start,
+    second_highest,
 )
 from aerosource_models.monitoring.intercomparison import UNIT_ERROR
-from aerosource_models.monitoring.sample_check import CODES, is_one_of
+from aerosource_models.monitoring.sample_check import CODES, TOPS, is_one_of
 
 APART = 3.0  # factor by which the mass and the sum of the species may differ
 NOISE = 8.0  # µg/m³ by which the species may pass that: about three deviations of an hourly mass monitor
@@ -35,10 +37,13 @@ COARSE = 10.0  # the most dust in the mass for each µg that the chemistry shows
 NEXT_TO_NONE = 3.0  # µg/m³; a lower mass cannot show that a species is too high
 ORDINARY = 300.0  # µg/m³ of species, which few hours exceed
 UNLIKE = 6.0  # ratio of two samples' lengths, from which the air of the shorter may be `COARSE` times off
-SOME_CHEMISTRY = 5.0  # µg/m³, beside which a mass of 0 or -1 is a code
+SOME_CHEMISTRY = 5.0  # µg/m³, beside which a mass of 0 or -1 is false
 HAZY = 30.0  # µg/m³; more mass need not bring more of every analyser's species
-LONE, LONE_ORGANICS = 10.0, 300.0  # times all other species together, which one species does not reach
-LEAST_SPIKE = 50.0  # µg/m³; a lower one may be a plume of one metal
+# Times the rise of the chemistry, by which the mass does not rise. Real stations reach 3.1.
+RISES_ALONE = 5.0
+STILL_ALONE = 4.0  # times the rise of the median species, down to which that goes on
+SMOKY = 4.0  # times their baseline, from which K or EC show smoke of any density
+MAJOR = ("K", "OC", "Org", "EC", "mz60", "Si", "Al", "Ca", "Ti", "Fe", "S", "SO4", "NO3", "Na")
 DISAGREE: Kind = "mass and chemistry disagree"
 
 
@@ -87,12 +92,41 @@ def lost_signals(table: MonitoredHours) -> Iterator[Finding]:
     mass, layout = _mass_in(table), table.layout
     # The most mass that each value allows. A non-detect with no number says nothing.
     allowed = np.where(table.values == 0, np.nan, np.abs(table.values)) / layout.least_share
-    for (instrument, _), own in layout.analysers.items():
-        most = np.fmax.reduce(allowed[:, own], axis=1)
-        sure = (most < np.minimum(mass, HAZY)) & (mass >= NOISE)
-        if sure.any():
-            since = run_start(sure, most < APART * HAZY, np.isnan(most))
+    most = {key: np.fmax.reduce(allowed[:, own], axis=1) for key, own in layout.analysers.items()}
+    least = np.where(mass >= NOISE, np.minimum(mass, HAZY), np.nan)
+    for (instrument, family), own in layout.analysers.items():
+        # A blank filter is blank for all of its analysers.
+        blank = np.any([each < least for (name, _), each in most.items() if name == instrument], axis=0)
+        ours = most[instrument, family]
+        if (sure := blank & (ours < COARSE * least)).any():
+            since = run_start(sure, ours < APART * HAZY, np.isnan(ours))
             yield Finding(DISAGREE, (instrument,), own, since, np.nansum(table.values[:, own], axis=1))
+
+
+def _too_high(table: MonitoredHours, mass: Vector, code: Mask) -> Indices:
+    """The runs of hours in which the mass is more than the chemistry allows, or has risen without it."""
+    weights, values = _weights(table.layout), table.values * _slack(table)
+    shown = (np.maximum(np.nan_to_num(values), 0) * weights.once) @ weights.compound
+    has_organics = (~np.isnan(values[:, weights.organic])).any(axis=1)
+    smoke = np.where(has_organics, 0, np.fmax.reduce(values * weights.smoke, axis=1))
+    hidden = np.array([smoke, np.fmax.reduce(values * weights.dust, axis=1)]).clip(0)
+    proved = APART * shown + np.nansum(hidden, axis=0) + UNMEASURED
+    sure = mass > proved + UNSEEN * np.isnan(hidden).sum(axis=0) * ~code
+    j = int(table.having("mass").argmax())
+    if not table.strong[j]:
+        return run_start(sure, mass > proved - (1 - 2 / COARSE) * np.nansum(hidden, axis=0), np.isnan(mass))
+
+    rise = np.where(table.having("species"), table.rise * _slack(table), np.nan)
+    major = np.fmax.reduce(rise[:, np.isin(table.layout.formulas, MAJOR)], axis=1, initial=np.nan)
+    own, others = table.rise[:, j], np.fmax(major, second_highest(rise))
+    would_show_dust = ~np.isnan(hidden[1])
+    sure |= (
+        (own > RISES_ALONE * np.maximum(others, 1)) & would_show_dust & (mass > table.usual[j] + UNMEASURED)
+    )
+    typical = np.where(would_show_dust, row_quantile(rise, 0.5), np.fmax(row_quantile(rise, 0.5), 1))
+    likely = (own > STILL_ALONE * typical) & ~(major >= own)
+    clear = has_organics | ~(rise[:, ~np.isnan(weights.smoke)] >= SMOKY).any(axis=1) | (mass > 2 * UNSEEN)
+    return run_start(sure & clear, likely & clear, np.isnan(mass))
 
 
 def false_masses(table: MonitoredHours) -> Iterator[Finding]:
@@ -101,16 +135,8 @@ def false_masses(table: MonitoredHours) -> Iterator[Finding]:
     if np.isnan(mass).all():
         return
     j = int(table.having("mass").argmax())
-    slack = _slack(table)
-    parts = np.maximum(np.nan_to_num(table.values), 0) * weights.once
-    shown = (parts * slack) @ weights.compound
-    has_organics = (~np.isnan(table.values[:, weights.organic])).any(axis=1)
-    smoke = np.where(has_organics, 0, np.fmax.reduce(table.values * slack * weights.smoke, axis=1))
-    hidden = np.array([smoke, np.fmax.reduce(table.values * slack * weights.dust, axis=1)]).clip(0)
-    proved = APART * shown + np.nansum(hidden, axis=0) + UNMEASURED
-    allowed = proved + UNSEEN * np.isnan(hidden).sum(axis=0)
-    code = is_one_of(mass / table.channels[j].unit, (*CODES, 0))
-
+    code = is_one_of(mass / table.channels[j].unit, (*CODES, *TOPS))
+    parts, slack = np.maximum(np.nan_to_num(table.values), 0) * weights.once, _slack(table)
     inside = parts * weights.within_mass / slack
     total = inside.sum(axis=1)
     kinds = np.where(weights.organic, "carbon", table.layout.kinds)
@@ -118,14 +144,10 @@ def false_masses(table: MonitoredHours) -> Iterator[Finding]:
     # One analyser can be wrong, but hardly two, unless they share a file with a wrong unit.
     outvoted = (total - largest > ONE_SPECIES * mass + NEXT_TO_NONE) & (total < APART * UNIT_ERROR * mass)
     low = (total > APART * mass.clip(0) + NOISE) & (outvoted | (mass < NEXT_TO_NONE))
-    low |= code & (mass <= 0) & (total > SOME_CHEMISTRY)
+    low |= (code | (mass == 0)) & (mass <= 0) & (total > SOME_CHEMISTRY)
 
-    gap = np.isnan(mass)
-    runs = [
-        run_start(mass > np.where(code, proved, allowed), mass > proved, gap),
-        run_start(low, mass < np.maximum(total / APART, 1), gap),
-    ]
-    since = np.maximum(*runs)
+    too_low = run_start(low, mass < np.maximum(total / APART, 1), np.isnan(mass))
+    since = np.maximum(_too_high(table, mass, code), too_low)
     if since.max() < 0:
         return
     factor = mass / table.usual[j] if table.usual[j] > 0 else np.full(len(mass), np.nan)
@@ -155,19 +177,6 @@ def false_species(table: MonitoredHours) -> Iterator[Finding]:
             yield Finding(DISAGREE, (instrument,), own, since, total)
             over[np.ix_(since >= 0, own)] = False
     yield from by_column(DISAGREE, table, over, table.values)
-
-
-def lone_spikes(table: MonitoredHours) -> Iterator[Finding]:
-    """Find one species that outweighs all the others many times, in an hour with no mass to confirm it."""
-    values = np.where(table.having("species"), table.values, np.nan)
-    if not (values > LEAST_SPIKE).any():
-        return
-    others = np.nansum(values.clip(0), axis=1, keepdims=True) - values
-    bulk = np.isin(table.layout.formulas, ("OC", "Org"))
-    judged = np.isnan(_mass_in(table)) & ((~np.isnan(values)).sum(axis=1) > 3)
-    lone = (values > LEAST_SPIKE) & (values > np.where(bulk, LONE_ORGANICS, LONE) * others) & judged[:, None]
-    # A species that usually outweighs the rest may be their total.
-    yield from by_column("lone spike", table, lone & (values > LONE * table.usual), values)
 
 
 def _mass_in(table: MonitoredHours) -> Vector:

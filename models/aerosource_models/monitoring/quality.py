@@ -11,7 +11,7 @@ import numpy as np
 
 from aerosource_models.arrays import Mask
 from aerosource_models.monitoring import instrument_faults as against_past
-from aerosource_models.monitoring import mass_balance
+from aerosource_models.monitoring import jumps, mass_balance
 from aerosource_models.monitoring.findings import Finding, MonitoredHours, spanning
 from aerosource_models.monitoring.sample_check import failed_samples, sample_findings
 from aerosource_models.uncertainty import Measurements, estimate_limits
@@ -21,11 +21,12 @@ _FALSE_VALUES = (
     against_past.codes,
     against_past.raised_limits,
     against_past.stuck,
-    against_past.unit_jumps,
+    jumps.unit_jumps,
+    jumps.level_jumps,
     mass_balance.false_masses,
     mass_balance.lost_signals,
     mass_balance.false_species,
-    mass_balance.lone_spikes,
+    jumps.lone_spikes,
 )
 _SLOW_FAULTS = (against_past.standard_drift, against_past.sulfur_ratio_drift, against_past.shifted_clocks)
 

@@ -21,8 +21,9 @@ REASONS: tuple[FalseValue, ...] = ("silent", "repeated number", "missing-value c
 HIGHEST_WIND = 75.0  # m/s, above any hourly mean at the ground; chosen
 HIGHEST = 20_000.0  # µg/m³, above the worst dust storms and smoke; chosen
 LOWEST = -10.0  # µg/m³; US EPA's AQS takes no hourly PM2.5 below this
-# What loggers write for a missing value, besides those that the readers know. 985 is the top of a BAM 1020.
+# What loggers write for a missing value, besides those that the readers know.
 CODES = (999.0, 999.9, 999.99, 985.0, 9999.0, -1.0)
+TOPS = (985.0, 1000.0, 1985.0, 2000.0, 4985.0, 5000.0, 9985.0, 10000.0)  # µg/m³; of mass monitors' ranges
 LEAST_ALIKE = 4  # columns, which are too many to be equal by chance; chosen
 MANY = 6  # species, which are too many to be all below their limits; chosen
 

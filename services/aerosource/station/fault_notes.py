@@ -6,17 +6,14 @@ from itertools import compress
 
 import numpy as np
 
+from aerosource_models.chemistry import total_rank
 from aerosource_models.monitoring.findings import Finding
-
-MOST_NAMED = 2  # columns
 
 
 def describe(finding: Finding, size: float, names: Sequence[str]) -> str:
     """A fault's note. It is exported and is part of the episode's digest, so its wording is fixed."""
-    few = len(names) <= MOST_NAMED
-    which = (
-        " and ".join(names) if few else f"{', '.join(names[:MOST_NAMED])} and {len(names) - MOST_NAMED} more"
-    )
+    *others, last = names if len(names) <= 4 else [*names[:3], f"{len(names) - 3} more"]
+    which = f"{', '.join(others)} and {last}" if others else last
     number = "" if np.isnan(size) else f" ({size:.6g})"
     match finding.kind:
         case "silent":
@@ -30,12 +27,16 @@ def describe(finding: Finding, size: float, names: Sequence[str]) -> str:
         case "raised limit":
             return f"{which}: non-detects, with a limit above the usual values{number}"
         case "lone spike":
-            return f"{which} is {size:.4g} µg/m³, many times all other species together"
+            return f"{which} is {size:.4g} µg/m³, far above its usual level, and nothing else rose"
+        case "mass and chemistry disagree" if total_rank(names[0]) is not None:
+            return f"{which} is {size:.4g} µg/m³, which the measured species rule out"
         case "mass and chemistry disagree":
             together = " together" if names[1:] else ""
-            return f"{which}: {size:.4g} µg/m³{together}, which the other measurements rule out"
-        case "unit jump":
+            return f"{which}: {size:.4g} µg/m³{together}, which the measured mass rules out"
+        case "unit jump" | "level jump":
             return f"{which}: about {float(f'{size:.1g}'):g} times the usual level"
+        case "stuck" if size == 0:
+            return f"{which}: stuck at 0" + (", or raised beside one that is" if names[1:] else "")
         case "stuck":
             return f"{which} stay{'' if names[1:] else 's'} the same from sample to sample"
         case "drifting standard":

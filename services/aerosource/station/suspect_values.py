@@ -12,7 +12,7 @@ from aerosource.station.library import Coupling, Library
 from aerosource.station.readings.channels import WIND, channels_of, role_of
 from aerosource.station.readings.hours import Column, Hours
 from aerosource.times import HOURS_PER_DAY, Hour
-from aerosource_models.arrays import Mask
+from aerosource_models.arrays import Mask, Vector
 from aerosource_models.event_hours import Levels
 from aerosource_models.monitoring.findings import FalseValue, Finding, MonitoredHours
 from aerosource_models.monitoring.instrument_faults import unconfirmed_clocks
@@ -185,6 +185,15 @@ class Faults:
         """The findings of the samples' own check. The hours are without those values already."""
         at = [self._hours.columns.index(each) for each in self.columns]
         return sample_findings(self._table, self._hours.failed[:, at])
+
+    def known_false_from(self, column: Column) -> Vector:
+        """For each row, the first hour in which this column's value is known to be false, or infinity."""
+        known = np.full(len(self._hours.values), np.inf)
+        for finding in (each for each in self.false_values if each.columns[self.columns.index(column)]):
+            for row in np.flatnonzero(finding.since >= 0).tolist():
+                rows = slice(finding.since[row], row + 1)
+                known[rows] = np.minimum(known[rows], self._hours.start + row)
+        return known
 
     def reasons(self, hindsight: bool) -> dict[tuple[Hour, Column], str]:
         """Why each of the hourly means that are false is so."""

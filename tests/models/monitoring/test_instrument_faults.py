@@ -46,9 +46,11 @@ def test_a_lone_instruments_unit_jump_holds_through_clean_air():
     )
 
 
-def test_hours_of_non_detects_are_not_stuck():
+def test_hours_of_non_detects_are_not_stuck_and_are_air_if_the_other_instrument_is_low_too():
     values = air()
     values[40:52, 3:] = 0.01
+    assert kinds(values) == ["level jump"]
+    values[40:52, :3] /= 30
     assert kinds(values) == []
 
 

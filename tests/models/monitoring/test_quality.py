@@ -66,6 +66,35 @@ def test_a_storm_outlasts_a_mishap_of_the_monitor(extremes, mishap):
     assert not lost[61:74, :-1].any()
 
 
+@pytest.mark.parametrize("out", ["acsm", "xact", "site"])
+def test_they_pass_with_an_instrument_out_and_a_monitor_at_the_top_of_its_range(extremes, out):
+    table = table_of(extremes, list(INSTRUMENTS))
+    table.values[:, -1] = np.minimum(table.values[:, -1], 1000)
+    table.values[:, table.of(out)] = np.nan
+    assert find_faults(table, slow=False) == []
+
+
+@pytest.mark.parametrize(
+    ("instrument", "factor"), [("xact", 10), ("ions", 10), ("xact", 0.02), ("acsm", 0.02)]
+)
+@pytest.mark.parametrize("mass", [True, False])
+def test_an_instrument_that_moves_alone_is_at_fault(extremes, instrument, factor, mass):
+    table = table_of(extremes, list(INSTRUMENTS), mass)
+    table.values[20:36, table.of(instrument)] *= factor
+    lost = suspect_cells(table, find_faults(table, slow=False), hindsight=True)
+    assert (lost == np.outer(np.isin(np.arange(len(lost)), range(20, 36)), table.of(instrument))).all()
+
+
+def test_with_an_xact_alone_a_mass_that_rises_by_itself_is_false(extremes):
+    table = table_of(extremes, ["xact"])
+    table.values[20:23, -1] += 400
+    assert np.argwhere(suspect_cells(table, find_faults(table, slow=False), True))[:, 0].tolist() == [
+        20,
+        21,
+        22,
+    ]
+
+
 def test_a_daily_filter_and_an_hourly_monitor_may_differ(extremes):
     table = table_of(extremes, ["xact", "ions"])
     days = table.values[:, :-1].reshape(9, 24, -1).mean(axis=1)

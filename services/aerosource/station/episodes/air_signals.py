@@ -19,6 +19,7 @@ from aerosource_models.arrays import Mask, Vector
 from aerosource_models.chemistry import identify
 from aerosource_models.monitoring.baseline import ALERT, LINGERING, NOTICE, SourceBaseline
 from aerosource_models.monitoring.event_types import FIREWORKS, Signature
+from aerosource_models.monitoring.instrument_faults import FLICKER
 from aerosource_models.statistics import interval, variance_of
 
 THRESHOLDS = {Strength.ALERT: ALERT, Strength.NOTICE: NOTICE, Strength.LINGERING: LINGERING}
@@ -112,7 +113,12 @@ class SourceHour:
             if outcome.basis[k] != Basis.MEASURED or (
                 fireworks and not event_only[k] and self._mimicked(k, fireworks)
             ):
-                hour_signals.unobserved.add(Topic("source", subject))
+                if (
+                    subject != UNEXPLAINED
+                    or fireworks
+                    or not self._add_unseen(hour_signals, float(medians[k]))
+                ):
+                    hour_signals.unobserved.add(Topic("source", subject))
                 continue
             own = {strength: level[k] for strength, level in levels.items()}
             unusual = _strength(value[k], lower[k], own)
@@ -139,6 +145,17 @@ class SourceHour:
         surplus = np.nansum(self.outcome.contributions[0, :-1]) - self.outcome.mass
         return float(surplus) if self.library.mass and surplus > 0 else 0.0
 
+    def _add_unseen(self, hour_signals: HourSignals, median: float) -> bool:
+        """Smoke or dust whose own instrument is out: a vast mass that the remaining species confirm."""
+        air, row, outcome = self.air, self.row, self.outcome
+        left = outcome.mass - np.nansum(outcome.contributions[0, :-1])
+        confirming = air.rise[row] >= PLUME_RISE / 2
+        if not (self.library.mass and left > BEYOND_LOCAL * self.baseline.mass and confirming.any()):
+            return False
+        detail = Detail(_amount([left, np.nan, np.nan]), rounded(median), None, air.evidence(row, confirming))
+        hour_signals.signals[Topic("source", UNEXPLAINED)] = Signal(Strength.ALERT, detail)
+        return True
+
     def _is_unexplained(self, strength: Strength) -> bool:
         """Whether the unexplained mass is in the air, and no glitch of the monitor or first hour of a fault.
 
@@ -150,7 +167,11 @@ class SourceHour:
             return False
         if strength == Strength.LINGERING:
             return True
-        if before and before.mass == now.mass and not air.hours.measurements.continues[row].any():
+        if (
+            before
+            and abs(before.mass - now.mass) <= FLICKER * now.mass
+            and not air.hours.measurements.continues[row].any()
+        ):
             return False
         lasting = before is not None and before.contributions[0, -1] > MAIN_PART * before.mass
         return bool(lasting or any(each.mass >= MAIN_PART * left for each in air.signatures(row)))

@@ -110,7 +110,9 @@ def detect_episodes(
     health = InstrumentHealth(settings, read, readings, faults)
     silence = Silence(settings, timeline, read, readings)
     daily_limit = (
-        DailyLimit(station, hours, checked, results) if settings.daily_limit and settings.mass else None
+        DailyLimit(station, hours, checked, faults, results)
+        if settings.daily_limit and settings.mass
+        else None
     )
     misdated = holes(timeline, start, hours.stop)
     detected, episodes = Detected(), dict(ongoing)

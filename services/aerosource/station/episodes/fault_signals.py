@@ -9,7 +9,7 @@ from typing import get_args
 import numpy as np
 
 from aerosource.config import StationSettings
-from aerosource.station.fault_notes import MOST_NAMED, describe
+from aerosource.station.fault_notes import describe
 from aerosource.station.readings.channels import WIND, role_of
 from aerosource.station.readings.corrections import REJECTIONS
 from aerosource.station.readings.reading import Reading
@@ -21,6 +21,7 @@ from aerosource.times import Hour, civil, midnight_before, start_of
 from aerosource_models.monitoring.findings import FalseValue, Finding
 
 ALARM_HOURS = 3  # with an instrument's own alarm or a false value, before an alert is raised
+MOST_NAMED = 2  # columns, in a fault's evidence
 # Prefixes of the reasons for rejection that are not faults.
 ROUTINE = ("calibration", "routine", *REJECTIONS.values())
 

@@ -18,11 +18,13 @@ from aerosource.station.state.episode import (
 )
 from aerosource.station.state.records import Revision, source_names
 from aerosource.station.state.station import StationState
+from aerosource.station.suspect_values import Faults
 from aerosource.times import HOURS_PER_DAY, Hour, datetime_of, midnight_before, start_of
 from aerosource_models.apportionment.apportion import Basis
 from aerosource_models.apportionment.daily_limit import Verdict, judge_day
 from aerosource_models.apportionment.means import LEAST_CAPTURE, Period, mass_balance
 from aerosource_models.arrays import Vector
+from aerosource_models.monitoring.instrument_faults import FLICKER
 
 DAY_BEFORE = HOURS_PER_DAY  # h before an hour that may belong to its civil day, which has up to 25
 
@@ -33,7 +35,12 @@ class DailyLimit:
     """Judges the `hours` of a table that holds no suspect value. It and `results` begin a day before them."""
 
     def __init__(
-        self, station: StationState, hours: range, table: Hours, results: Mapping[Hour, Revision]
+        self,
+        station: StationState,
+        hours: range,
+        table: Hours,
+        faults: Faults,
+        results: Mapping[Hour, Revision],
     ) -> None:
         settings = station.settings
         assert settings.mass and settings.daily_limit
@@ -44,6 +51,7 @@ class DailyLimit:
         self._monitor = settings.mass[0]
         self._topic = Topic("day", f"daily {settings.mass_name}")
         self._first, self._measured = table.start, table.of([Column(*settings.mass)])
+        self._false_from = faults.known_false_from(Column(*settings.mass))
         self._civil = {
             hour: datetime_of(start_of(hour), zone(settings.timezone))
             for hour in range(first, hours.stop + DAY_BEFORE)
@@ -60,12 +68,16 @@ class DailyLimit:
         date = self._civil[hour].date()
         day = [each for each, civil in self._civil.items() if civil.date() == date]
         so_far, to_come = range(day[0], hour + 1), day[-1] - hour
-        mass = np.array([self._mass(each) for each in so_far])
+        mass = np.array([self._mass(each, hour) for each in so_far])
         verdict = judge_day(mass, len(day), self._limit, to_come)
         if episode := ongoing.get(self._topic):
             if episode.start != day[0]:  # the record broke off in that day
                 return
-        elif verdict not in (Verdict.OVER, Verdict.ON_COURSE) or (to_come and self._monitor in unfinished):
+        elif (
+            verdict not in (Verdict.OVER, Verdict.ON_COURSE)
+            or (to_come and self._monitor in unfinished)
+            or (to_come and self._has_not_moved(hour))
+        ):
             return
         measured = int((~np.isnan(mass)).sum())
         detail = Detail(
@@ -75,12 +87,22 @@ class DailyLimit:
         )
         hour_signals.signals[self._topic] = Signal(Strength.ALERT, detail, day[0], last=not to_come)
 
-    def _mass(self, hour: Hour) -> float:
+    def _mass(self, hour: Hour, now: Hour) -> float:
         """A consolidated result has dropped a fault's values from its start, and the report follows it."""
         result = self._results.get(hour)
         if result and result.state == "consolidated" and self._station.library(result.library).mass:
             return result.outcome.mass
-        return float(self._measured.values[hour - self._first, 0])
+        row = hour - self._first
+        return float(self._measured.values[row, 0]) if self._false_from[row] > now else np.nan
+
+    def _has_not_moved(self, hour: Hour) -> bool:
+        """Whether this hour's sample repeats the one before, as in the first hours of a stuck monitor."""
+        row, values = hour - self._first, self._measured.values[:, 0]
+        return bool(
+            row
+            and not self._measured.continues[row, 0]
+            and abs(values[row] - values[row - 1]) <= FLICKER * values[row]
+        )
 
     def _sources(self, hours: range, mass: Vector) -> tuple[tuple[str, float | None], ...]:
         """The sources' means, largest first. Those with too few hours come last, and have None."""

@@ -26,6 +26,7 @@ from aerosource.times import (
 STRAY_DATE = "stray date"  # the fault, and how the reason for the rejection begins
 REASON = f"{STRAY_DATE}: far from the rest of the record"
 FEW_HOURS = 48  # with readings; a longer stretch is a campaign
+FEW_IF_VERY_FAR = 7 * HOURS_PER_DAY  # the same, a year or more from the rest
 FEW_OF_ALL = 0.2  # share of the record from which short stretches are the way in which the station samples
 FAR = 7 * HOURS_PER_DAY  # h from the nearest other day with a reading
 VERY_FAR = 365 * HOURS_PER_DAY  # h; from here on, only a station that is coming back is believed
@@ -112,7 +113,8 @@ def short_stretches(days: Mapping[Hour, int], gap: int) -> list[list[Hour]]:
         if not stretches or day - stretches[-1][-1] > gap:
             stretches.append([])
         stretches[-1].append(day)
-    return [each for each in stretches if sum(map(days.__getitem__, each)) <= FEW_HOURS]
+    most = FEW_IF_VERY_FAR if gap >= VERY_FAR else FEW_HOURS
+    return [each for each in stretches if sum(map(days.__getitem__, each)) <= most]
 
 
 def far_stretches(days: Mapping[Hour, int], gap: int) -> list[list[Hour]]:

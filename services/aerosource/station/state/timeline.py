@@ -16,7 +16,15 @@ from aerosource.station.readings.hours import Column, Hours, average
 from aerosource.station.readings.log import LogEntry
 from aerosource.station.readings.reading import FURTHEST_AHEAD, LONGEST_SAMPLE, Reading
 from aerosource.station.readings.schedule import Sample, Schedule
-from aerosource.station.readings.strays import FAR, Stray, Stretch, find_strays, is_stray, short_stretches
+from aerosource.station.readings.strays import (
+    FAR,
+    VERY_FAR,
+    Stray,
+    Stretch,
+    find_strays,
+    is_stray,
+    short_stretches,
+)
 from aerosource.station.state.archive import OpenArchive
 from aerosource.station.state.stated_readings import StatedReadings, runs
 from aerosource.times import (
@@ -121,7 +129,7 @@ class Timeline:
         ):
             return changed  # so that a live hour's cost does not grow with the record
         counts = self._hours_per_day()
-        self._is_settled = not short_stretches(counts, FAR)
+        self._is_settled = not any(short_stretches(counts, gap) for gap in (FAR, VERY_FAR))
         self.strays = find_strays(counts, partial(self._examine, counts))
         if self.strays and self._only_strays_have_chemistry():
             self.strays = ()
