@@ -109,6 +109,19 @@ def test_a_dust_storm_of_2000_passes_and_pages(running):
     assert (found.looks_like, found.peak) == ("desert dust", pytest.approx(2000, rel=0.3))
 
 
+def test_it_pages_by_its_calcium_and_its_mass_while_the_xact_is_out(running):
+    storm = Plume("dust", 12 * 24 + 4, 12, 2000)
+    running = SimulatedStation(running.folder, simulate_air("2025-10-18", 13, 7, SOURCES, plumes=[storm]))
+    running.deliver()
+    lines = running.path("xact.csv").read_text().splitlines(keepends=True)
+    running.path("xact.csv").write_text("".join(lines[:-23] + lines[-1:]))
+    running.run()
+    assert set(running.export("faults").fault) == {"silent"}
+    alerts = running.export("episodes").query("severity == 'alert' and peak > 1000")
+    assert alerts.opened.min() <= START + pd.Timedelta(hours=storm.start + 1)
+    assert "Ca2+" in alerts.evidence.iloc[0]
+
+
 @pytest.fixture
 def case(data, tmp_path):
     @cache

@@ -26,7 +26,7 @@ from aerosource.times import (
 STRAY_DATE = "stray date"  # the fault, and how the reason for the rejection begins
 REASON = f"{STRAY_DATE}: far from the rest of the record"
 FEW_HOURS = 48  # with readings; a longer stretch is a campaign
-FEW_IF_VERY_FAR = 7 * HOURS_PER_DAY  # the same, a year or more from the rest
+AGES, FEW_IF_AGES = 5 * 365 * HOURS_PER_DAY, 7 * HOURS_PER_DAY  # h from the rest, and the same for that
 FEW_OF_ALL = 0.2  # share of the record from which short stretches are the way in which the station samples
 FAR = 7 * HOURS_PER_DAY  # h from the nearest other day with a reading
 VERY_FAR = 365 * HOURS_PER_DAY  # h; from here on, only a station that is coming back is believed
@@ -113,7 +113,7 @@ def short_stretches(days: Mapping[Hour, int], gap: int) -> list[list[Hour]]:
         if not stretches or day - stretches[-1][-1] > gap:
             stretches.append([])
         stretches[-1].append(day)
-    most = FEW_IF_VERY_FAR if gap >= VERY_FAR else FEW_HOURS
+    most = FEW_IF_AGES if gap >= AGES else FEW_HOURS
     return [each for each in stretches if sum(map(days.__getitem__, each)) <= most]
 
 
@@ -136,7 +136,7 @@ def far_starts(starts: Collection[Seconds], gap: int) -> set[Seconds]:
 def find_strays(days: Mapping[Hour, int], examine: Callable[[list[Hour]], Stretch]) -> tuple[Stray, ...]:
     """The strays of a record, in order of time. `days` is as for `short_stretches`."""
     found, rest = [], dict(days)
-    for gap in (VERY_FAR, FAR):
+    for gap in (AGES, VERY_FAR, FAR):
         for some in far_stretches(rest, gap):
             stretch = examine(some)
             is_back = stretch.is_prompt and some[-1] == max(days)

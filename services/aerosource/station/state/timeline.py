@@ -17,8 +17,8 @@ from aerosource.station.readings.log import LogEntry
 from aerosource.station.readings.reading import FURTHEST_AHEAD, LONGEST_SAMPLE, Reading
 from aerosource.station.readings.schedule import Sample, Schedule
 from aerosource.station.readings.strays import (
+    AGES,
     FAR,
-    VERY_FAR,
     Stray,
     Stretch,
     find_strays,
@@ -129,7 +129,7 @@ class Timeline:
         ):
             return changed  # so that a live hour's cost does not grow with the record
         counts = self._hours_per_day()
-        self._is_settled = not any(short_stretches(counts, gap) for gap in (FAR, VERY_FAR))
+        self._is_settled = not any(short_stretches(counts, gap) for gap in (FAR, AGES))
         self.strays = find_strays(counts, partial(self._examine, counts))
         if self.strays and self._only_strays_have_chemistry():
             self.strays = ()

@@ -44,6 +44,15 @@ def pages_of(station):
         return [text for text in opened.alerts.backtest().messages.text if text.startswith("daily")]
 
 
+def test_a_monitor_that_sticks_high_pages_no_day(tmp_path):
+    mass = 20 + np.random.default_rng(0).normal(0, 3, 72).round(1)
+    mass[34:60] = 120
+    station = monitor(tmp_path, pd.date_range("2025-10-20", periods=72, freq="h", tz=ZONE), mass)
+    station.run()
+    assert station.export("faults").fault.tolist() == ["stuck"]
+    assert pages_of(station) == []
+
+
 def test_each_day_in_a_row_pages_once_and_one_that_fell_short_says_so(tmp_path):
     station = hourly_monitor(tmp_path)
     station.run()

@@ -57,6 +57,7 @@ STRAYS = {
     "1970": (RECORD, run_of(0, 1, seen=None)),
     "before 1970 in UTC": (RECORD, run_of(-8, 10)),
     "a day, weeks early": (RECORD, run_of(START - 20 * DAY - 7, 24)),
+    "a weekend, decades early": (run_of(START, 14 * DAY), run_of(START - 25 * YEAR, 60)),
     "weeks ahead": (RECORD, run_of(START + 40 * DAY, 5)),
     "years ahead": (RECORD, run_of(START + 3 * YEAR, 2)),
     "a merged file": (RECORD, run_of(START - 30 * DAY, 2) + run_of(START - 30 * DAY, 2, instrument="merged")),
