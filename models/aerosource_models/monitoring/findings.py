@@ -163,6 +163,13 @@ class MonitoredHours:
         floor = self.limit / 10
         return np.where(self.strong, (self.values.clip(0) + floor) / (self.usual + floor), np.nan)
 
+    @cached_property
+    def rise_above_noise(self) -> Matrix:
+        """Hours × columns: the ratio to the baseline of any species, with its limit added to both."""
+        return np.where(
+            self.having("species"), (self.values + self.limit) / (self.usual + self.limit), np.nan
+        )
+
     def without(self, cells: Mask) -> Self:
         """Return the table with these cells missing."""
         return replace(

@@ -27,7 +27,8 @@ STILL_UP = 3.0  # factor down to which such a rise goes on; chosen
 TOGETHER = 4  # species of one kind, from which they are judged; chosen
 ORDINARY_SPREAD = 5.0  # of their upper over their lower quartile of rise. An event gives more; chosen
 NO_DUST = ("S", "SO4", "NO3", "NH4", "V", "Ni", "Cu", "Zn", "As", "Se", "Br", "Pb")
-SPIKE = 30.0  # times its baseline, and times the rise of any other species; chosen
+SPIKE = 30.0  # times its baseline; and for organics, times the rise of any other species; chosen
+MASS_LASTS = 6  # h for which a high mass still confirms a species, if the monitor stops; chosen
 LEAST_SPIKE = 20.0  # µg/m³; a lower one may be a plume of one metal; chosen
 
 
@@ -49,7 +50,8 @@ def unit_jumps(table: MonitoredHours) -> Iterator[Finding]:
         diverse = (own & inorganic).sum() >= DIVERSE and row_quantile(
             rise[:, own & inorganic], 0.1
         ) >= UNIT_ERROR / ALONE
-        seen = np.fmax(row_quantile(rise[:, ~own], 0.9), second_highest(rise[:, ~own]))
+        elsewhere = table.rise_above_noise[:, ~table.of(instrument)]
+        seen = np.fmax(row_quantile(rise[:, ~own], 0.9), second_highest(elsewhere))
         up = ours >= UNIT_ERROR * np.where(diverse, 1, np.maximum(np.nan_to_num(seen, nan=ALONE), 1))
         up &= (table.having("species")[strong] & own).any()  # a high mass is judged by the chemistry
         typical = np.nan_to_num(row_quantile(rise[:, ~own], 0.5), nan=1 / ALONE)
@@ -101,8 +103,9 @@ def lone_spikes(table: MonitoredHours) -> Iterator[Finding]:
     large = species & (table.values > np.maximum(LEAST_SPIKE, SPIKE * (table.usual + table.limit)))
     if not large.any():
         return
-    rise = np.where(species, (table.values + table.limit) / (table.usual + table.limit), np.nan)
-    alone = rise > SPIKE * np.maximum(second_highest(rise), 1)[:, None]
-    excess = np.fmax.reduce((table.values - table.usual)[:, table.having("mass")], axis=1, initial=-np.inf)
-    unconfirmed = (excess[:, None] < table.values / 2) & ((~np.isnan(rise)).sum(axis=1) > 3)[:, None]
+    rise, organic = table.rise_above_noise, np.isin(table.layout.formulas, ("OC", "Org"))
+    alone = rise > np.where(organic, SPIKE, SPIKE / ALONE) * np.maximum(second_highest(rise), 1)[:, None]
+    excess = np.fmax.reduce((table.values - table.usual)[:, table.having("mass")], axis=1, initial=np.nan)
+    lately = np.where(np.isnan(excess), np.fmax.reduce(trailing(excess, MASS_LASTS), axis=1), excess)
+    unconfirmed = ~(lately[:, None] >= table.values / 2) & ((~np.isnan(rise)).sum(axis=1) > 3)[:, None]
     yield from by_column("lone spike", table, large & alone & unconfirmed, table.values)

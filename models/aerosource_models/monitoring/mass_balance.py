@@ -117,15 +117,16 @@ def _too_high(table: MonitoredHours, mass: Vector, code: Mask) -> Indices:
         return run_start(sure, mass > proved - (1 - 2 / COARSE) * np.nansum(hidden, axis=0), np.isnan(mass))
 
     rise = np.where(table.having("species"), table.rise * _slack(table), np.nan)
-    major = np.fmax.reduce(rise[:, np.isin(table.layout.formulas, MAJOR)], axis=1, initial=np.nan)
-    own, others = table.rise[:, j], np.fmax(major, second_highest(rise))
+    seen = np.fmax(rise, table.rise_above_noise)
+    major = np.fmax.reduce(seen[:, np.isin(table.layout.formulas, MAJOR)], axis=1, initial=np.nan)
+    own, others = table.rise[:, j], np.fmax(major, second_highest(seen))
     would_show_dust = ~np.isnan(hidden[1])
     sure |= (
         (own > RISES_ALONE * np.maximum(others, 1)) & would_show_dust & (mass > table.usual[j] + UNMEASURED)
     )
     typical = np.where(would_show_dust, row_quantile(rise, 0.5), np.fmax(row_quantile(rise, 0.5), 1))
     likely = (own > STILL_ALONE * typical) & ~(major >= own)
-    clear = has_organics | ~(rise[:, ~np.isnan(weights.smoke)] >= SMOKY).any(axis=1) | (mass > 2 * UNSEEN)
+    clear = has_organics | ~(seen[:, ~np.isnan(weights.smoke)] >= SMOKY).any(axis=1) | (mass > 2 * UNSEEN)
     return run_start(sure & clear, likely & clear, np.isnan(mass))
 
 

@@ -126,8 +126,11 @@ class SourceHour:
                 unusual = max(_strength(value[k], value[k], own) or Strength.NOTICE, Strength.NOTICE)
             if unusual == Strength.ALERT and value[k] - self._surplus <= own[Strength.NOTICE]:
                 unusual = Strength.NOTICE  # the measured mass has no room for it
-            if subject == UNEXPLAINED and unusual and not self._is_unexplained(unusual):
-                unusual = None
+            if subject == UNEXPLAINED and unusual:
+                if not value[k] > MAIN_PART * outcome.mass:
+                    unusual = None  # the errors of large sources add up to that much
+                elif not self._is_in_the_air():
+                    unusual = Strength.LINGERING
             limit = self.limits.get(subject, np.inf)
             if strength := max(filter(None, [unusual, _against(value[k], limit)]), default=None):
                 detail = self._detail(
@@ -156,17 +159,13 @@ class SourceHour:
         hour_signals.signals[Topic("source", UNEXPLAINED)] = Signal(Strength.ALERT, detail)
         return True
 
-    def _is_unexplained(self, strength: Strength) -> bool:
+    def _is_in_the_air(self) -> bool:
         """Whether the unexplained mass is in the air, and no glitch of the monitor or first hour of a fault.
 
         Either the chemistry shows an event, or the monitor showed it an hour ago too, and has moved since.
         """
         air, row, now, before = self.air, self.row, self.outcome, self.before
         left = now.contributions[0, -1]
-        if not left > MAIN_PART * now.mass:  # the errors of large sources add up to that much
-            return False
-        if strength == Strength.LINGERING:
-            return True
         if (
             before
             and abs(before.mass - now.mass) <= FLICKER * now.mass
