@@ -120,7 +120,7 @@ def _too_high(table: MonitoredHours, mass: Vector, code: Mask) -> Indices:
     seen = np.fmax(rise, table.rise_above_noise)
     major = np.fmax.reduce(seen[:, np.isin(table.layout.formulas, MAJOR)], axis=1, initial=np.nan)
     own, others = table.rise[:, j], np.fmax(major, second_highest(seen))
-    would_show_dust = ~np.isnan(hidden[1])
+    would_show_dust = ~np.isnan(seen * weights.dust).all(axis=1)
     sure |= (
         (own > RISES_ALONE * np.maximum(others, 1)) & would_show_dust & (mass > table.usual[j] + UNMEASURED)
     )
