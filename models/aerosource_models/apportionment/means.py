@@ -41,7 +41,7 @@ class Period:
     cycles
         As for `gap_weights`: the hour of the day, and the month.
     lasting
-        Hours × columns, from `lasting_variance`. It changes only the intervals.
+        Hours × columns, from `lasting_variance`. It widens the intervals.
     monitored
         Whether the mass is measured. If not, it is the sum of the species.
     due
@@ -72,11 +72,13 @@ class MassBalance:
     ----------
     bounds
         3 × columns: the mean, and the ends of its 90% interval. NaN for a column with too few values.
+        If the other means exceed the mass, the unexplained mass is given all the same, as it holds that
+        excess. It has no interval if no hour has a value.
     mass
         NaN if too few hours have one. A measured mass has its plain mean, by which limits are judged.
     not_apportioned
         What no column holds: the columns that have no mean, and the mass by which the hours without a
-        value exceed the others. It is negative only if it holds a negative unexplained mass.
+        value exceed the others. It is never negative.
     capture, mass_capture
         The share of the due hours in which each column, and the mass, has a value.
     counted
@@ -122,15 +124,21 @@ def mass_balance(period: Period, least_capture: float = LEAST_CAPTURE) -> MassBa
     mean[~(known & counted[:, None]).any(axis=0)] = np.nan
 
     rest = mass - np.nansum(mean)
+    if np.isnan(mean[-1]):
+        variance[-1] = np.nan
     if not rest > PRECISION * abs(mass):  # sources in excess of the mass are negative unexplained mass
-        mean[-1] += rest
+        mean[-1] = np.nan_to_num(mean[-1]) + rest
+    unexplained = mean[-1]
     captured = capture_of(np.column_stack([known, has_mass]), period.due, period.beyond)
     mean[captured[:-1] < least_capture] = np.nan
     if captured[-1] < least_capture:
         mass = np.nan
+    if mass - np.nansum(mean) < -PRECISION * abs(mass):
+        mean[-1] = unexplained
     rest = mass - np.nansum(mean)
     bounds = interval(np.maximum(mean, 0), variance)
-    bounds[:, -1] = mean[-1] + np.array([0, -Z90, Z90]) * np.sqrt(variance[-1])
+    error = Z90 * np.sqrt(variance[-1])
+    bounds[:, -1] = mean[-1] + np.array([0, -error, error])
     left = 0.0 if abs(rest) <= PRECISION * abs(mass) else float(rest)
     return MassBalance(bounds, mass, left, captured[:-1], float(captured[-1]), counted)
 
@@ -143,6 +151,8 @@ def has_enough_mass(mass: Vector) -> bool:
 def not_apportioned(values: Matrix, mass: Vector) -> Vector:
     """Return the mass of each hour that is left open, because a source has no value. It is NaN in the others.
 
+    Where the other sources exceed the mass, it is negative: see `hourly_parts`.
+
     Parameters
     ----------
     values
@@ -151,6 +161,16 @@ def not_apportioned(values: Matrix, mass: Vector) -> Vector:
         Of each hour.
     """
     return np.where(np.isnan(values[:, -1]), mass - np.nansum(values, axis=1), np.nan)
+
+
+def hourly_parts(values: Matrix, mass: Vector) -> Matrix:
+    """Return the `values` and, in a further column, what is not apportioned. Each row sums to its `mass`.
+
+    As in a mean, sources in excess of the mass are negative unexplained mass.
+    """
+    rest = not_apportioned(values, mass)
+    unexplained = np.where(rest < 0, rest, values[:, -1])
+    return np.column_stack([values[:, :-1], unexplained, np.where(rest < 0, np.nan, rest)])
 
 
 def capture_of(known: Mask, due: Mask | None = None, beyond: int = 0) -> Vector:

@@ -19,7 +19,7 @@ from aerosource.outputs.episode_wording import headline, listed
 from aerosource.outputs.tables import exports
 from aerosource.station.fingerprint import fingerprint
 from aerosource.store.alert_outbox import AlertOutbox, Silence
-from aerosource.times import SECONDS_PER_DAY, Seconds, iso
+from aerosource.times import HOURS_PER_DAY, SECONDS_PER_DAY, Seconds, iso, midnight_before
 from aerosource_models.progress import OnProgress, quiet
 
 LONGEST_SILENCE = 90  # days
@@ -57,7 +57,7 @@ class Backtest(Readable):
     counts
         The number of messages, by route.
     days
-        The number of days on which any of the stations has readings.
+        The number of days that the stations' records span, with their gaps.
     """
 
     messages: pd.DataFrame
@@ -156,7 +156,8 @@ class Alerts:
             on_progress("back-testing, stations", done, len(self._stations))
             with self._connection.snapshot(name) as snapshot:
                 history.add(snapshot, settings)
-                days.update(snapshot.station(settings).timeline.index.occupied_days)
+                span = snapshot.station(settings).timeline.span
+                days.update(range(midnight_before(span.start), span.stop, HOURS_PER_DAY))
         silences = self._outbox().silences(Seconds(0))
         sent = sorted(
             each

@@ -31,8 +31,8 @@ class Status(Readable):
         Its name.
     instruments
         A row for each `instrument`: its usable `readings`, the share of its due time that they `capture`, the
-        times of its `first` and `last`, the number `rejected`, their commonest `reasons`, and a sampler's
-        newest `schedule`, such as "24 h every 3 days".
+        times of its `first` and `last`, the number `rejected` whole or in part, their commonest `reasons`,
+        and a sampler's newest `schedule`, such as "24 h every 3 days".
     unread_readings
         How many readings are in the files and not yet in the store.
     library

@@ -25,6 +25,11 @@ def listed(words: Sequence[str]) -> str:
     return f"{', '.join(words[:-1])} and {words[-1]}" if len(words) > 1 else "".join(words)
 
 
+def few(words: Sequence[str], most: int) -> str:
+    """List the first `most`, and count the rest."""
+    return listed([*words[:most], f"{len(words) - most} more"] if len(words) > most + 1 else words)
+
+
 def hour_text(hour: Hour, timezone: str) -> str:
     """Such as '1 Feb 14:00 CET'."""
     return f"{datetime_of(start_of(hour), zone(timezone)):%d %b %H:%M %Z}".lstrip("0")
@@ -69,12 +74,14 @@ def day_particulars(peak: Detail) -> str:
     largest = [(name, value) for name, value in known.items() if value > 0][:MAIN_SOURCES]
     if not largest:
         return f"{parts[0]}; its sources are unknown"
-    parts.append(f"largest sources: {listed([f'{name} {value:.1f}' for name, value in largest])}")
-    if (rest := mean - sum(known.values())) > largest[-1][1]:
-        parts.append(f"{rest:.1f} not apportioned")
+    named = listed([f"{name} {value:.1f}" for name, value in largest])
+    rest = mean - sum(known.values())
+    gaps = [f"{rest:.1f} not apportioned"] if rest > largest[-1][1] else []
     if unknown := [name for name, value in day.sources if value is None and name != UNEXPLAINED]:
-        parts.append(f"too few hours of {listed(unknown)}")
-    return "; ".join(parts)
+        gaps.append(f"too few hours of {listed(unknown)}")
+    if rest > largest[0][1]:  # the day's largest source may be one that is not known
+        return "; ".join([*parts, *gaps, f"largest known sources: {named}"])
+    return "; ".join([*parts, f"largest sources: {named}", *gaps])
 
 
 def particulars(alert: Alert, settings: StationSettings) -> str:

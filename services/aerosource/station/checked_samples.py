@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -22,13 +23,18 @@ class CheckedSamples:
     def __init__(
         self, settings: StationSettings, timeline: Timeline, hours: range, library: Library | None
     ) -> None:
-        start, end = hours.start - LOOKBACK, hours.stop + LOOKBACK
+        self._settings, self._timeline, self._hours, self._library = settings, timeline, hours, library
+
+    @cached_property
+    def _of_hours(self) -> dict[tuple[str, Hour], dict[str, str]]:
+        settings, timeline = self._settings, self._timeline
+        start, end = self._hours.start - LOOKBACK, self._hours.stop + LOOKBACK
         table = timeline.hours(start, end, every_column(settings, timeline.species(start, end)))
-        faults = Faults(settings, table, reference_for(settings, table, library))
-        self._check = timeline.check
-        self._of_hours: dict[tuple[str, Hour], dict[str, str]] = defaultdict(dict)
+        faults = Faults(settings, table, reference_for(settings, table, self._library))
+        found: dict[tuple[str, Hour], dict[str, str]] = defaultdict(dict)
         for (hour, (instrument, name)), reason in faults.reasons(hindsight=True).items():
-            self._of_hours[instrument, hour][name] = reason
+            found[instrument, hour][name] = reason
+        return found
 
     def reasons(self, samples: Sequence[Reading], by_hour: Sequence[bool]) -> list[dict[str, str]]:
         """For each sample, the reason of each column that failed: by itself, or in its hour if `by_hour`."""
@@ -43,7 +49,7 @@ class CheckedSamples:
                         (instrument, hour_of((sample.start + sample.end) // 2)), {}
                     )
         for (instrument, names), rows in alike.items():
-            failed = self._check(instrument, SampleArrays.of([samples[i] for i in rows]))
+            failed = self._timeline.check(instrument, SampleArrays.of([samples[i] for i in rows]))
             for row, j in np.argwhere(failed).tolist():
                 found[rows[row]][names[j]] = REASONS[failed[row, j] - 1]
         return found

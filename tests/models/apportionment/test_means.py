@@ -141,6 +141,15 @@ def test_a_gap_is_not_zero_and_its_mass_is_neither_exceeded_nor_blamed_on_the_so
     assert found.mass == (200 + 4 * mass_in_gap) / 24
 
 
+@pytest.mark.parametrize(("hours_known", "parts"), [(12, [-4, 2]), (0, [-2, 0])])
+def test_sources_in_excess_of_the_mass_are_unexplained_though_another_has_no_mean(hours_known, parts):
+    sources, mass = np.tile([12.0, 2.0], (24, 1)), np.full(24, 10.0)
+    sources[hours_known:, 1] = np.nan
+    found = balance_of(sources, mass)
+    assert [*found.bounds[0], found.not_apportioned] == pytest.approx([12, np.nan, *parts], nan_ok=True)
+    assert np.isnan(found.bounds[1:, -1]).all() == (not hours_known)
+
+
 def test_an_event_is_not_assumed_in_a_gap():
     found = balance_of(*day_without_chemistry(10), event_only=[1])
     assert [*found.bounds[0], found.not_apportioned] == pytest.approx([6, 2.5, 1, 0.5])

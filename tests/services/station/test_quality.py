@@ -97,6 +97,17 @@ def test_false_values_give_what_empty_cells_give(
     assert (flagged.species == columns[0]).all() and (flagged.value == float(text)).all()
     assert flagged.time.tolist() == list(pd.date_range(found.start, found.end, freq="h", inclusive="left"))
 
+    instrument = file.removesuffix(".csv")
+    ours, theirs = (
+        each.status().instruments.set_index("instrument").loc[instrument] for each in (running, emptied)
+    )
+    assert (ours.capture, ours.rejected - theirs.rejected) == (theirs.capture, len(flagged))
+    assert f"{len(flagged)} × {fault} ({columns[0]})" in ours.reasons
+    with running.open() as opened:
+        said = repr(opened.explain(found.end - pd.Timedelta(hours=1)))
+    assert f"valid, but {columns[0]} rejected ({fault})" in said
+    assert (f"PM2.5 of {float(text):g} µg/m³ rejected ({fault})" in said) == (columns == ["PM2.5"])
+
 
 def test_a_dust_storm_of_2000_passes_and_pages(running):
     storm = Plume("dust", 12 * 24 + 4, 12, 2000)
@@ -120,6 +131,23 @@ def test_it_pages_by_its_calcium_and_its_mass_while_the_xact_is_out(running):
     alerts = running.export("episodes").query("severity == 'alert' and peak > 1000")
     assert alerts.opened.min() <= START + pd.Timedelta(hours=storm.start + 1)
     assert "Ca2+" in alerts.evidence.iloc[0]
+
+
+def test_an_analyser_that_is_out_when_the_record_begins_is_silent_from_then(tmp_path):
+    times = pd.date_range("2025-03-01 10:00", periods=30, freq="h")
+    values = np.random.default_rng(0).lognormal(0, 0.3, (30, 4))
+    (tmp_path / "network.toml").write_text(
+        '[stations.a]\ntimezone = "UTC"\n'
+        '[stations.a.instruments.both]\nformat = "table"\nfiles = "a.csv"\nclock = "UTC"\nstamp = "start"\n'
+        'unit = "ug/m3"\nblank = "below_limit"\n'
+    )
+    for hours, starts in ((2, []), (10, [times[0].tz_localize("UTC")])):
+        values[:hours, :2] = np.nan
+        pd.DataFrame(values, times.rename("time"), ["Fe", "Zn", "SO4", "NO3"]).to_csv(tmp_path / "a.csv")
+        station, store = ConfiguredStation(tmp_path, tmp_path / "network.toml", "a"), tmp_path / f"{hours}.db"
+        station.run(store)
+        faults = station.export("faults", store=store).query("note.str.contains('Fe')")
+        assert faults.start.tolist() == starts
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from aerosource.outputs.tables.coverage import main_columns
 from aerosource.station.covariates import site_columns
 from aerosource.station.jobs.pmf import species_table
 from aerosource.station.readings.bundles import samples_in
@@ -56,7 +57,8 @@ def sample_tables(station: StationState) -> tuple[pd.DataFrame, pd.DataFrame]:
         for reading in (each for each in readings if each.instrument == name):
             samples = samples_in(reading) if reading.bundle else SampleArrays.of([reading])
             samples = samples.take(samples.status != "withdrawn")
-            good = samples.usable & samples.stated.any(axis=1)
+            main = main_columns(station.settings.instruments[name], samples.names)
+            good = samples.usable & samples.stated[:, [each in main for each in samples.names]].any(axis=1)
             flags.update(zip(samples.status, samples.reason, strict=True))
             used += good.sum()
             seconds_sampled += (samples.end - samples.start)[good].sum()

@@ -25,7 +25,9 @@ def print_backtest(backtest: Backtest, out: Path | None) -> None:
     if rows:
         show(TextTable(["Time", "Route", "Message"], rows))
     for route, count in backtest.counts.items():
-        say(f"{route}: {count} messages in {backtest.days} days, or {backtest.per_week[route]:.1f} a week")
+        rate = backtest.per_week[route]
+        decimals = 2 if 0 < rate < 0.1 else 1
+        say(f"{route}: {count} messages in {backtest.days} days, or {rate:.{decimals}f} a week")
     if out:
         say(f"{out}: {len(rows):,} rows")
 

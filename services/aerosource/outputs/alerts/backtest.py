@@ -14,7 +14,7 @@ from aerosource.station.episodes.tracking import alert_of, replay
 from aerosource.station.state.episode import QUIET_HOURS, Alert, Episode
 from aerosource.store.alert_outbox import Delivery, Silence
 from aerosource.store.snapshot import Snapshot
-from aerosource.times import Hour, Seconds, start_of
+from aerosource.times import HOURS_PER_DAY, Hour, Seconds, start_of
 
 
 class Sent(NamedTuple):
@@ -31,10 +31,19 @@ class AlertHistory:
     outcomes: dict[str, Episode] = field(default_factory=dict)
 
     def add(self, snapshot: Snapshot, settings: StationSettings) -> None:
-        """Replay a station's hours as they were first issued, which is how a live service sees them."""
+        """Replay a station's hours as they were first issued, which is how a live service sees them.
+
+        A filter has no first issue, so its newest result is taken.
+        """
         station = snapshot.station(settings)
         first = {each.hour: each for each in snapshot.revisions(first_issues=True)}
-        detected = replay(station, first)
+        index = station.timeline.index
+        filters = {
+            hour: result
+            for day in filter(index.is_scheduled, index.occupied_days)
+            for hour, result in station.results(day, day + HOURS_PER_DAY).items()
+        }
+        detected = replay(station, filters | first)
         self.alerts += [alert_of(station, each) for each in detected.raised]
         self.outcomes |= {alert_of(station, each).id: each for each in detected.episodes}
         libraries = {hour: revision.library for hour, revision in first.items()}

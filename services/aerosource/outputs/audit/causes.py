@@ -9,13 +9,12 @@ from aerosource.outputs.audit.source_identity import other_factors
 from aerosource.outputs.audit.wording import (
     clock_span,
     entry_text,
-    few,
     flat_settings,
     moment_text,
     setting_text,
     windows_text,
 )
-from aerosource.outputs.episode_wording import listed
+from aerosource.outputs.episode_wording import few, listed
 from aerosource.station.readings.corrections import Corrected
 from aerosource.station.readings.log import LogEntry, in_force
 from aerosource.station.readings.reading import Reading

@@ -1,17 +1,16 @@
 """One revision of one hour, set out for a reader: its numbers, and all that they were computed from."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from aerosource.config import NOT_APPORTIONED, REPROCESSED
+from aerosource.config import NOT_APPORTIONED, REPROCESSED, STANDARD
 from aerosource.outputs.audit.provenance import Provenance
 from aerosource.outputs.audit.wording import (
     NO_VALUE,
     clock_span,
     entry_text,
-    few,
     flat_settings,
     moment_text,
     number,
@@ -19,7 +18,7 @@ from aerosource.outputs.audit.wording import (
     windows_text,
 )
 from aerosource.outputs.document import Section, TextTable
-from aerosource.outputs.episode_wording import listed
+from aerosource.outputs.episode_wording import few, listed
 from aerosource.station.library import UNEXPLAINED
 from aerosource.station.readings.bundles import unbundled
 from aerosource.station.readings.corrections import Corrected
@@ -90,17 +89,34 @@ class Explanation:
         if any("*" in row[-1] for row in rows):
             notes.append("* not measured in this hour")
         (rest,) = not_apportioned(outcome.contributions[:1], np.array([outcome.mass]))
-        if self._source is None and not np.isnan(rest):
+        if self._source is None and rest >= 0:
             rows.append([NOT_APPORTIONED, number(rest), "", "", ""])
-        mass = self._of.library.mass or "sum of species"
+        elif self._source is None and rest < 0:
+            notes.append(f"the sources that have a value exceed the mass by {number(-rest)} µg/m³")
         return Section(
             "Result",
-            f"{mass} {number(outcome.mass)} µg/m³, Q/Qexp {number(outcome.q_over_qexp)}",
+            f"{self._mass_text()}, Q/Qexp {number(outcome.q_over_qexp)}",
             table=TextTable(
-                ["Source", "µg/m³", "90% interval", "Basis", "Tracers, and the share it explains"], rows
+                ["Source", "µg/m³", "90% interval", "Basis", "Tracers, and its share of their fit"],
+                rows,
             ),
             notes=notes,
         )
+
+    def _mass_text(self) -> str:
+        of, mass = self._of, self._outcome.mass
+        name = of.library.mass or "sum of species"
+        if not np.isnan(mass):
+            return f"{name} {number(mass)} µg/m³"
+        if of.library.mass and of.settings.mass:
+            instrument, column = of.settings.mass
+            readings = of.timeline.between(of.hour, of.hour + 1)
+            samples = [each for held in readings if held.instrument == instrument for each in unbundled(held)]
+            for sample, reasons in zip(samples, of.rejected_in(samples), strict=True):
+                if column in reasons:
+                    value = number(sample.values[sample.names.index(column)])
+                    return f"{name} of {value} µg/m³ rejected ({reasons[column]})"
+        return f"{name} {NO_VALUE}"
 
     def _tracer_text(self, j: int, share: float) -> str:
         text = self._labels[j] if np.isnan(share) else f"{self._labels[j]} {share:.0%}"
@@ -149,7 +165,7 @@ class Explanation:
         """Its flags after the log, and whether it counted for this hour."""
         hour, known_by = self._of.hour, self._of.known_by
         samples = [each for held in reading.readings for each in unbundled(held) if hour in each.hours]
-        flags = Counter(f"{each.status} ({each.reason})" if each.reason else each.status for each in samples)
+        flags = Counter(map(_flag, samples, self._of.rejected_in(samples)))
         words = [f"{count} {flag}" if len(samples) > 1 else flag for flag, count in flags.items()]
         if not samples:
             words.append("moved out of this hour")
@@ -271,6 +287,17 @@ class Explanation:
             lines["".join(instrument)].append(f"{key} = {setting_text(value, most)}")
         notes = [(f"{name}: " if name else "") + ", ".join(keys) for name, keys in lines.items()]
         return Section("Settings and software", notes=[*notes, f"aerosource {self._of.issued.software}"])
+
+
+def _flag(sample: Reading, rejected: Mapping[str, str]) -> str:
+    """Such as 'valid, but PM2.5 rejected (stuck)'."""
+    stated = f"{sample.status} ({sample.reason})" if sample.reason else sample.status
+    if not rejected:
+        return stated
+    verdict = f"rejected ({listed([*dict.fromkeys(rejected.values())])})"
+    if rejected.keys() >= {*sample.columns} - {STANDARD}:
+        return verdict
+    return f"{stated}, but {few([*rejected], TRACERS_SHOWN)} {verdict}"
 
 
 def _bounded(numbers: Vector) -> list[str]:

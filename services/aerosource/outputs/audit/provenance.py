@@ -1,13 +1,14 @@
 """What one revision of an hour was computed from, rebuilt from the store as it stood at its commit."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 
 from aerosource.config import REPROCESSED, ArchetypeSettings, InstrumentSettings, StationSettings
+from aerosource.station.checked_samples import CheckedSamples
 from aerosource.station.covariates import condition_columns
 from aerosource.station.fingerprint import fingerprint
 from aerosource.station.jobs.hourly_results import ApportionmentPlan, training_window
@@ -15,6 +16,7 @@ from aerosource.station.jobs.sample_results import SamplePlan
 from aerosource.station.library import Library
 from aerosource.station.readings.hours import Column
 from aerosource.station.readings.log import LogEntry
+from aerosource.station.readings.reading import Reading
 from aerosource.station.state.archive import Summary
 from aerosource.station.state.records import PMF, Decision, Origin, decisions_in_effect, source_names
 from aerosource.station.state.station import METHOD, StationState
@@ -155,6 +157,20 @@ class Provenance:
         left_out = np.flatnonzero(np.array(unused) & ~np.isnan(measured))
         kinds = self._faults() if len(left_out) else {}
         return {self.columns[j]: (measured[j], kinds.get(self.columns[j], "")) for j in left_out}
+
+    def rejected_in(self, samples: Sequence[Reading]) -> list[dict[str, str]]:
+        """For each of the hour's samples, why some of its values failed the quality check."""
+        if not self.confirmed:
+            return [{} for _ in samples]
+        check = CheckedSamples(self.settings, self.timeline, range(self.hour, self.hour + 1), self.library)
+        found = check.reasons(samples, by_hour=[False] * len(samples))
+        # The verdict on the whole hour must be this revision's, which may have lacked hindsight.
+        for (instrument, name), (_, fault) in self.suspect.items():
+            for sample, reasons in zip(samples, found, strict=True):
+                own = sample.instrument.removesuffix(REPROCESSED) == instrument
+                if own and sample.usable and name in sample.columns:
+                    reasons.setdefault(name, fault or "suspect")
+        return found
 
     def _faults(self) -> dict[Column, str]:
         hindsight, start = self.training.stop > self.hour, self.hour - LOOKBACK

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from aerosource.config import zone
-from aerosource.outputs.episode_wording import listed
+from aerosource.outputs.episode_wording import few
 from aerosource.station.readings.log import LogEntry
 from aerosource.station.state.records import Refit
 from aerosource.times import SECONDS_PER_MINUTE, Seconds, civil, datetime_of, start_of
@@ -27,11 +27,6 @@ def number(value: float) -> str:
 
 def r_text(r: float) -> str:
     return "" if math.isnan(r) else f"{r:.2f}"
-
-
-def few(words: Sequence[str], most: int) -> str:
-    """List the first `most`, and count the rest."""
-    return listed([*words[:most], f"{len(words) - most} more"] if len(words) > most + 1 else words)
 
 
 def moment_text(committed: Seconds) -> str:

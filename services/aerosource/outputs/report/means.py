@@ -25,8 +25,8 @@ MARKS = {
     "bound is that of the hours whose library has it.",
 }
 NOT_APPORTIONED_NOTE = (
-    f"{NOT_APPORTIONED} is mass whose sources are not known. It holds every part that has no mean, even a "
-    "negative unexplained mass, and the mass by which the hours with no value exceed the others."
+    f"{NOT_APPORTIONED} is mass whose sources are not known. It holds every part that has no mean, and the "
+    "mass by which the hours with no value exceed the others."
 )
 
 
@@ -75,6 +75,8 @@ def mean_cell(mean: Mean, k: int, stacked: bool = False) -> str:
     value, lower, upper = mean.bounds[:, k]
     if np.isnan(value):
         return NONE
+    if np.isnan(upper):
+        return amount(value) + _marks(mean, k)
     marks, size = _marks(mean, k), max(abs(value), abs(upper))
     ends = (" to " if lower < 0 or not stacked else "–").join(amount(each, size) for each in (lower, upper))
     return amount(value, size) + marks + (f"\n{ends}" if stacked else f" ({ends})")

@@ -10,7 +10,7 @@ from aerosource.station.jobs.evidence import sources_of
 from aerosource.station.readings.species_labels import species_labels
 from aerosource.station.state.records import Origin, source_names
 from aerosource.times import HOURS_PER_DAY
-from aerosource_models.apportionment.means import not_apportioned
+from aerosource_models.apportionment.means import hourly_parts
 from aerosource_models.arrays import Indices, Matrix, Vector
 from aerosource_models.figures import charts
 from aerosource_models.figures.colours import source_colours
@@ -58,7 +58,7 @@ class StationFigures:
     def hourly_series(self) -> list[charts.Figure]:
         """The stack of the sources, and a panel for each."""
         values, mass = self._published.contributions[:, 0], self._published.named_mass
-        parts = np.column_stack([values, not_apportioned(values, mass)])
+        parts = hourly_parts(values, mass)
         return self._series(*map(self._breaks.among, (self._published.contributions, parts, mass)))
 
     def zoomable_series(self) -> list[charts.Figure]:

@@ -1,30 +1,55 @@
 """How much each instrument has given in some hours."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from textwrap import shorten
+from typing import get_args
 
 import pandas as pd
 
+from aerosource.config import InstrumentSettings
 from aerosource.outputs.document import TextTable, time_text
+from aerosource.outputs.episode_wording import few
 from aerosource.outputs.tables.readings import few_days_at_a_time
+from aerosource.station.checked_samples import CheckedSamples
+from aerosource.station.readings.reading import Reading
 from aerosource.station.state.station import StationState
 from aerosource.times import HOURS_PER_DAY, SECONDS_PER_HOUR, Seconds, datetime_of, hour_of, start_of
+from aerosource_models.monitoring.findings import FalseValue
 
-REASONS_SHOWN = 4
+REASONS_SHOWN, COLUMNS_SHOWN = 4, 2
+REASON_LENGTH = 100  # characters; a row of bad cells has a reason for each
 
 
 @dataclass
 class _Tally:
     usable: int = 0
     sampled_hours: float = 0  # that usable readings cover
-    rejected: Counter[str] = field(default_factory=Counter)  # by reason
+    rejected: int = 0  # whole, or in part
+    reasons: Counter[str] = field(default_factory=Counter)
+    columns: dict[str, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))  # that failed so
     first: Seconds | None = None
     last: Seconds | None = None
+
+    def reasons_text(self) -> str:
+        return "; ".join(
+            f"{count:,} × {shorten(reason, REASON_LENGTH, placeholder=' …')}"
+            + (f" ({few([*self.columns[reason]], COLUMNS_SHOWN)})" if reason in self.columns else "")
+            for reason, count in self.reasons.most_common(REASONS_SHOWN)
+        )
+
+
+def main_columns(instrument: InstrumentSettings, names: Sequence[str]) -> list[str]:
+    """Those by which a sample counts as captured: its species, or else its mass, or else any."""
+    species = [name for name in names if instrument.is_species(name)]
+    return species or [name for name in names if name == instrument.mass] or list(names)
 
 
 def coverage_table(station: StationState, hours: range) -> pd.DataFrame:
     """A row for each instrument, of its corrected readings that touch these hours.
 
+    A reading is captured if one of its `main_columns` has a value that passes the quality check.
     The capture of a sampler is counted against its schedule.
     """
     timeline, tallies = station.timeline, _tally(station, hours)
@@ -36,10 +61,8 @@ def coverage_table(station: StationState, hours: range) -> pd.DataFrame:
             "capture": min(each.sampled_hours / max(due[name], 1), 1),
             "first": None if each.first is None else datetime_of(each.first),
             "last": None if each.last is None else datetime_of(each.last),
-            "rejected": each.rejected.total(),
-            "reasons": "; ".join(
-                f"{n:,} × {reason}" for reason, n in each.rejected.most_common(REASONS_SHOWN)
-            ),
+            "rejected": each.rejected,
+            "reasons": each.reasons_text(),
             "schedule": str(timeline.schedule_of(name) or ""),
         }
         for name, each in tallies.items()
@@ -63,20 +86,50 @@ def coverage_text(coverage: pd.DataFrame) -> TextTable:
 
 
 def _tally(station: StationState, hours: range) -> dict[str, _Tally]:
-    tallies, timeline = {name: _Tally() for name in station.settings.instruments}, station.timeline
+    instruments = station.settings.instruments
+    tallies, main = {name: _Tally() for name in instruments}, dict[tuple[str, tuple[str, ...]], set[str]]()
+    for reading, failed in _checked_readings(station, hours):
+        tally, layout = tallies[reading.instrument], (reading.instrument, reading.names)
+        tally.first = reading.start if tally.first is None else tally.first
+        tally.last = reading.end if tally.last is None else max(tally.last, reading.end)
+        tally.rejected += bool(failed) or not reading.usable
+        if not reading.usable:
+            tally.reasons[reading.reason] += 1
+            continue
+        for reason in dict.fromkeys(failed.values()):
+            tally.reasons[reason] += 1
+        for name, reason in failed.items():
+            tally.columns[reason][name] = None
+        if layout not in main:
+            main[layout] = {*main_columns(instruments[reading.instrument], reading.names)}
+        if main[layout].intersection(reading.columns).difference(failed):
+            tally.usable += 1
+            sampled = min(reading.end, start_of(hours.stop)) - max(reading.start, start_of(hours.start))
+            tally.sampled_hours += sampled / SECONDS_PER_HOUR
+    return tallies
+
+
+def _checked_readings(station: StationState, hours: range) -> Iterator[tuple[Reading, Mapping[str, str]]]:
+    """Each with the reasons of its values that failed the quality check.
+
+    Whole hours are slow to check, so that is done again only where a fault is stored.
+    """
+    timeline, version = station.timeline, station.progress.library
+    faults = [each for each in station.episode_cache.faults() if each.topic.subject in get_args(FalseValue)]
+    newest = station.library(version) if version else None
     days = [day for day in timeline.index.occupied_days if hours.start - HOURS_PER_DAY < day < hours.stop]
     for some in few_days_at_a_time(timeline, days):
         start, end = max(some.start, hours.start), min(some.stop, hours.stop)
-        for reading in timeline.between(start, end):
-            if max(hour_of(reading.start), hours.start) < start:
-                continue  # it was counted with the days before
-            tally = tallies[reading.instrument]
-            tally.first = reading.start if tally.first is None else tally.first
-            tally.last = reading.end if tally.last is None else max(tally.last, reading.end)
-            if not reading.usable:
-                tally.rejected[reading.reason] += 1
-            elif reading.columns:
-                tally.usable += 1
-                sampled = min(reading.end, start_of(hours.stop)) - max(reading.start, start_of(hours.start))
-                tally.sampled_hours += sampled / SECONDS_PER_HOUR
-    return tallies
+        # A reading that began earlier was counted with the days before.
+        readings = [
+            each for each in timeline.between(start, end) if max(hour_of(each.start), hours.start) >= start
+        ]
+        faulty = {
+            (instrument, hour)
+            for each in faults
+            for hour in range(max(each.start, start), min(each.until, end + HOURS_PER_DAY))
+            for instrument in each.topic.instruments
+        }
+        by_hour = [any((each.instrument, hour) in faulty for hour in each.hours) for each in readings]
+        check = CheckedSamples(station.settings, timeline, some, station.accepted_at(some.start) or newest)
+        yield from zip(readings, check.reasons(readings, by_hour), strict=True)

@@ -215,6 +215,7 @@ class Averager:
         balance = mass_balance(period, least_capture)
         counted = balance.counted[grid.exists]
         share = own[counted].sum(axis=0) / np.maximum((~np.isnan(hourly[counted, 0])).sum(axis=0), 1)
+        share[-1] = 1  # every library has `unexplained`
         bounds = np.where(share > 0, balance.bounds, np.nan)
         bounds[2] /= np.maximum(share, 1e-300)
         return replace(

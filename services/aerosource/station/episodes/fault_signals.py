@@ -42,6 +42,15 @@ class InstrumentHealth:
         for reading in readings:
             for hour in reading.hours if not reading.usable or reading.columns else ():
                 self._by_hour[reading.instrument, hour].append(reading)
+        self._findings = [self._from_first_reading(each) for each in self._findings]
+
+    def _from_first_reading(self, finding: Finding) -> Finding:
+        """An analyser's silence begins no earlier than its instrument's readings do."""
+        if finding.kind != SILENT:
+            return finding
+        own = (hour for instrument, hour in self._by_hour if instrument in finding.instruments)
+        first = min(own, default=self._start) - self._start
+        return finding._replace(since=np.where(finding.since < 0, -1, np.maximum(finding.since, first)))
 
     def add(self, hour_signals: HourSignals, hour: Hour, ongoing: Iterable[Episode]) -> None:
         for instrument in self._instruments:

@@ -22,7 +22,7 @@ from aerosource.station.suspect_values import Faults
 from aerosource.times import HOURS_PER_DAY, Hour, datetime_of, midnight_before, start_of
 from aerosource_models.apportionment.apportion import Basis
 from aerosource_models.apportionment.daily_limit import Verdict, judge_day
-from aerosource_models.apportionment.means import LEAST_CAPTURE, Period, mass_balance
+from aerosource_models.apportionment.means import LEAST_CAPTURE, Period, lasting_variance, mass_balance
 from aerosource_models.arrays import Vector
 from aerosource_models.monitoring.instrument_faults import FLICKER
 
@@ -120,17 +120,20 @@ class DailyLimit:
         names = list(event_only)
         contributions = np.full((len(numbers), 3, len(names)), np.nan)
         inferred = np.zeros((len(numbers), len(names)), dtype=bool)
+        lasting = np.zeros(inferred.shape)
         for row, result in enumerate(results):
             if result and not np.isnan(result.outcome.contributions[0]).all():
                 columns = [names.index(name) for name in (*named[result.library], UNEXPLAINED)]
                 contributions[row] = 0
                 contributions[row][:, columns] = result.outcome.contributions
                 inferred[row, columns] = [basis == Basis.INFERRED for basis in result.outcome.basis]
+                mixing = libraries[result.library].model.profiles.mixing
+                lasting[row, columns] = lasting_variance(result.outcome.contributions[:1], mixing)[0]
         hour_of_day = np.array([self._civil[hour].hour for hour in numbers])
         if np.isnan(contributions).all():
             return ()
         period = Period(
-            contributions, mass[counted], inferred, np.array([*event_only.values()]), [hour_of_day]
+            contributions, mass[counted], inferred, np.array([*event_only.values()]), [hour_of_day], lasting
         )
         means = mass_balance(period).bounds[0]
         return tuple(

@@ -6,10 +6,12 @@ recomputes only the days that it changes, and a live hour continues from the one
 
 from collections.abc import Callable, Iterator, Mapping
 
+from aerosource.config import StationSettings
 from aerosource.station.episodes.detection import DayBaseline, Detected, detect_episodes
 from aerosource.station.episodes.limit_days import DAY_BEFORE
 from aerosource.station.episodes.stray_faults import holes, stray_faults
 from aerosource.station.fingerprint import fingerprint
+from aerosource.station.readings.schedule import Schedule
 from aerosource.station.state.baseline import BASELINE_HOURS, UPDATE_DAYS
 from aerosource.station.state.episode import QUIET_HOURS, Alert, DayEpisodes, Episode, Topic
 from aerosource.station.state.episode_cache import LOOKBACK
@@ -41,14 +43,18 @@ def is_live(hour: Hour, now: Seconds) -> bool:
 
 
 def _days(station: StationState, start: Hour) -> dict[Hour, range]:
-    """The hours to track, by day. Some follow the newest reading, so that silence is detected."""
+    """The hours to track, by day. Some follow the newest reading or lie in a long gap, to detect silence."""
     until, stop = station.progress.episodes_until, station.timeline.span.stop
     days = {
         midnight_before(hours.start): hours for hours in station.timeline.index.hours_by_day(start, until)
     }
     for day in range(max(midnight_before(stop), start), until, HOURS_PER_DAY) if until > stop else ():
         days[day] = range(days[day].start if day in days else day, min(day + HOURS_PER_DAY, until))
-    return days
+    for missed in missed_samples(station.settings, station.timeline, range(start, min(stop, until))):
+        for day in map(midnight_before, (missed.notice, missed.alert)):
+            if start <= day < min(missed.until, stop, until):
+                days.setdefault(day, range(day, min(day + HOURS_PER_DAY, until)))
+    return dict(sorted(days.items()))
 
 
 def track_recent_episodes(station: StationState, now: Seconds) -> None:
@@ -194,12 +200,24 @@ def _raise_alerts(station: StationState, day: Hour, new: DayEpisodes, old: DayEp
 
 def _is_news(station: StationState, episode: Episode, day: Hour, now: Seconds) -> bool:
     """Whether an episode of this UTC day is recent enough for an alert. A filter has yet to be weighed."""
+    settings, timeline = station.settings, station.timeline
     if episode.peak.day:
         stands = episode.peak.day.verdict in (Verdict.OVER, Verdict.ON_COURSE)
-        schedule = station.settings.mass and station.timeline.schedule_of(station.settings.mass[0])
-        days = turnaround_days(station.settings, schedule.samples[-1]) if schedule and schedule.samples else 0
-        return stands and now - start_of(episode.until) < DAY_LIVE + SECONDS_PER_DAY * days
-    return episode.opened >= day and is_live(episode.opened, now)
+        schedule = timeline.schedule_of(settings.mass[0]) if settings.mass else None
+        return stands and now - start_of(episode.until) < DAY_LIVE + _turnaround(settings, schedule)
+    schedule = timeline.index.schedule() if episode.of_air and timeline.index.is_scheduled(day) else None
+    return episode.opened >= day and now - start_of(episode.opened + 1) < LIVE + _turnaround(
+        settings, schedule
+    )
+
+
+def _turnaround(settings: StationSettings, schedule: Schedule | None) -> int:
+    """The seconds that the laboratory may take over one of these samples."""
+    return (
+        SECONDS_PER_DAY * turnaround_days(settings, schedule.samples[-1])
+        if schedule and schedule.samples
+        else 0
+    )
 
 
 def _repeats(episode: Episode, earlier: Episode, gone: bool) -> bool:

@@ -65,6 +65,11 @@ def record(stored, rng, hours):
 
 
 def drawn_sum(figure):
+    assert not any(
+        (np.array(trace["y"], float) < 0).any()
+        for trace in figure["data"]
+        if trace.get("name") == "not_apportioned"
+    )
     *parts, mass = (np.array(trace["y"], float) for trace in figure["data"] if "name" in trace)
     return np.nansum(parts, axis=0)[~np.isnan(mass)], mass[~np.isnan(mass)]
 
@@ -78,6 +83,7 @@ def test_the_parts_sum_to_the_mass_and_a_mean_is_the_same_everywhere(stored, see
 
     civil = pd.to_datetime(published.hours * 3600, unit="s", utc=True).tz_convert(timezone)
     monitor = pd.Series(published.mass).groupby(civil.strftime("%F" if period == "day" else "%Y-%m"))
+    assert (table.query("source == 'not_apportioned'").value > 0).all()
     for label, rows in table.groupby("period"):
         length = (pd.Timestamp(rows.end.iloc[0]) - pd.Timestamp(rows.time.iloc[0])) / pd.Timedelta(hours=1)
         if monitor.count()[label] >= 0.75 * length:

@@ -8,11 +8,13 @@ import pandas as pd
 import pytest
 
 from aerosource.config import load_settings
-from aerosource.outputs.episode_wording import sentence
+from aerosource.outputs.episode_wording import day_particulars, sentence
 from aerosource.station.episodes.tracking import replay
+from aerosource.station.state.episode import DaySoFar, Detail
 from aerosource.station.work import keep_up
 from aerosource.store.store import Store
 from aerosource.store.stored_station import StoredStation
+from aerosource_models.apportionment.daily_limit import Verdict
 from support.stations import ConfiguredStation, readings_in
 
 ZONE = "Europe/Zurich"
@@ -114,6 +116,27 @@ def test_a_filter_pages_when_the_laboratory_reports_it_unless_it_is_months_old(t
         ]
 
 
+def test_a_samplers_long_silence_pages_after_the_turnaround_and_not_when_it_returns(tmp_path):
+    times = pd.date_range("2024-01-01", periods=80, freq="3D", tz="UTC").delete(slice(10, 70))
+    station = monitor(tmp_path, times, 10.0 + np.arange(20), 'interval = "24h"\n')
+    station.run()
+    with station.open() as opened:
+        backtest = opened.alerts.backtest()
+    missed_ended = times[9] + pd.Timedelta(days=3 + 1)
+    assert backtest.messages.time.tolist() == [missed_ended + pd.Timedelta(days=60, hours=1)]
+    assert backtest.days == 238
+
+
+def test_a_days_message_leads_with_what_is_not_apportioned_if_that_is_its_largest_part():
+    def said(mean):
+        day = DaySoFar(Verdict.OVER, 24, 24, (("nitrate", 20.0), ("sulfate", 10.0), ("dust", None)))
+        return day_particulars(Detail((mean, None, None), limit=35, day=day)).split("; ")[1:]
+
+    gap, named = "too few hours of dust", "nitrate 20.0 and sulfate 10.0"
+    assert said(130) == ["100.0 not apportioned", gap, f"largest known sources: {named}"]
+    assert said(45) == [f"largest sources: {named}", "15.0 not apportioned", gap]
+
+
 def test_a_days_sources_are_its_published_means(running):
     limit = round(running.air.site["PM2.5"].mean())
     running.configure("window_days", f"daily_limit = {limit}\nwindow_days")
@@ -123,7 +146,15 @@ def test_a_days_sources_are_its_published_means(running):
     days = running.export("episodes").query("verdict == 'over' and start in @mass.index")
     assert days.start.tolist() == mass.index[mass >= limit + 0.5].tolist()
     assert len(days) >= 3
+    with closing(Store(str(running.folder / "network.db"))) as store, store.snapshot("town") as snapshot:
+        episodes = snapshot.episodes()
     for day in days.itertuples():
         largest = [f"{name} {value:.1f}" for name, value in means[day.start].nlargest(3).items()]
         assert day.note.endswith("largest sources: {}, {} and {}".format(*largest))
+        stored = next(
+            each
+            for each in episodes
+            if each.topic.kind == "day" and each.start * 3600 == day.start.timestamp()
+        )
+        assert dict(stored.peak.day.sources) == pytest.approx(means[day.start].to_dict(), abs=1e-4)
         assert day.peak == pytest.approx(mass[day.start], abs=0.01)

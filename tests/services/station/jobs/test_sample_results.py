@@ -1,9 +1,12 @@
+from contextlib import closing
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import aerosource
 from aerosource.config import load_settings
+from aerosource.store.store import Store
 from support.stations import ConfiguredStation
 
 SITE = "120573002"  # of the eight, the one whose species alone give the most mass
@@ -50,7 +53,10 @@ def test_status_counts_against_the_schedule_and_nothing_is_silent(half_a_year):
     station, table = half_a_year
     status = station.status()
     due = (table.index[-1] - table.index[0]).days / 3 + 1
-    assert status.instruments["capture"][0] == pytest.approx(len(table.dropna(how="all")) / due)
+    captured = len(table.drop(columns="PM2.5").dropna(how="all")) / due
+    with station.open() as opened:
+        checked = opened.check().instruments["coverage"][0]
+    assert (status.instruments["capture"][0], checked) == pytest.approx((captured, captured))
     assert status.instruments["schedule"][0] == "24 h every 3 days"
     assert status.windows.empty
     assert "silent" not in set(station.export("faults")["fault"])
@@ -91,6 +97,31 @@ def test_a_filter_is_fitted_to_the_mean_of_an_hourly_mass_whichever_comes_first(
     np.testing.assert_allclose(found.groupby("time")["value"].sum(), table["PM2.5"].repeat(24), rtol=1e-4)
     columns = ["time", "source", "value", "lower", "upper", "state"]
     pd.testing.assert_frame_equal(later[columns], found[columns])
+
+
+def test_a_filters_episode_pages_when_the_laboratory_reports_it_and_is_in_the_back_test(
+    half_a_year, tmp_path
+):
+    commissioned, table = half_a_year
+    table = table.dropna().iloc[:8].copy()
+    last = pd.Timestamp.now().normalize() - pd.Timedelta(days=20)
+    table.index = pd.date_range(end=last, periods=len(table), freq="3D", name="Date")
+    table.iloc[-2] *= 10
+    limit = table["PM2.5"].iloc[-2] / 10
+    (folder := tmp_path / "files").mkdir()
+    station = station_in(folder, {"con": table})
+    text = station.config.read_text()
+    station.config.write_text(f"{text}\n[stations.site.limits]\nsulfate = {2 * limit}\n")
+    with commissioned.open() as opened:
+        opened.libraries.export(tmp_path / "library.json")
+    with station.open() as opened:
+        opened.libraries.import_file(tmp_path / "library.json")
+    station.run()
+    with closing(Store(str(folder / "network.db"))) as store, store.snapshot("site") as snapshot:
+        raised = [each.name for each in snapshot.alerts_since(0)]
+    with station.open() as opened:
+        replayed = "\n".join(opened.alerts.backtest().messages.text)
+    assert (raised.count("sulfate"), replayed.count("sulfate at site")) == (1, 1)
 
 
 def test_init_gives_each_site_of_a_folder_its_own_station(data, tmp_path):
