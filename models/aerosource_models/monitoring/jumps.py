@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from aerosource_models.arrays import Vector
 from aerosource_models.monitoring.findings import (
     Finding,
     MonitoredHours,
@@ -106,6 +107,7 @@ def lone_spikes(table: MonitoredHours) -> Iterator[Finding]:
     rise, organic = table.rise_above_noise, np.isin(table.layout.formulas, ("OC", "Org"))
     alone = rise > np.where(organic, SPIKE, SPIKE / ALONE) * np.maximum(second_highest(rise), 1)[:, None]
     excess = np.fmax.reduce((table.values - table.usual)[:, table.having("mass")], axis=1, initial=np.nan)
-    lately = np.where(np.isnan(excess), np.fmax.reduce(trailing(excess, MASS_LASTS), axis=1), excess)
+    lately: Vector = np.fmax.reduce(trailing(excess, MASS_LASTS), axis=1)
+    lately = np.where(np.isnan(excess), lately, excess)
     unconfirmed = ~(lately[:, None] >= table.values / 2) & ((~np.isnan(rise)).sum(axis=1) > 3)[:, None]
     yield from by_column("lone spike", table, large & alone & unconfirmed, table.values)

@@ -12,8 +12,8 @@ from aerosource_models.monitoring.findings import Finding
 
 def describe(finding: Finding, size: float, names: Sequence[str]) -> str:
     """A fault's note. It is exported and is part of the episode's digest, so its wording is fixed."""
-    *others, last = names if len(names) <= 4 else [*names[:3], f"{len(names) - 3} more"]
-    which = f"{', '.join(others)} and {last}" if others else last
+    *first, last = names if len(names) <= 4 else [*names[:3], f"{len(names) - 3} more"]
+    which = f"{', '.join(first)} and {last}" if first else last
     number = "" if np.isnan(size) else f" ({size:.6g})"
     match finding.kind:
         case "silent":
