@@ -53,8 +53,12 @@ _GASES = {
     "NH3": "ammonia", "HCl": "hydrochloric acid", "HNO2": "hono|nitrous acid", "HNO3": "nitric acid",
     "HF": "hydrogen fluoride|hydrofluoric acid",
 }  # fmt: skip
-# Measures of carbon that add nothing to a sum which has these.
+# Measures of carbon, and an ion's parts from sea salt and not, that add nothing to a sum which has these.
 _WITHIN = {"oc[1-4]|op|pyc|wsoc|wioc|poc|soc": {"OC"}, "ec[1-4]": {"EC"}, "tc|total carbon": {"OC", "EC"}}
+_WITHIN |= {
+    rf"n?ss[-_ ]?({name})[-+^ 2]*|({name})[-+^ 2]*[_ (]*n?ss\)?": {formula}
+    for formula, name in {"SO4": "so4|sul(f|ph)ate", "K": "k", "Ca": "ca", "Mg": "mg"}.items()
+}
 _TOTALS = (r"pm2[.,p]?5", "pm10", "pm1", "(total)?mass")
 SULFATE_PER_SULFUR = 96.06 / 32.06  # g/g, from the molar masses
 AMMONIUM_GRAMS = 18.04  # g for each mole of charge

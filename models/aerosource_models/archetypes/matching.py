@@ -7,12 +7,13 @@ is worse than none, so the best archetype must be clearly the best, and must acc
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 
 from aerosource_models.archetypes.catalogue import Archetype, catalogue, substance_of
 from aerosource_models.archetypes.prior import FRAGMENT_GAIN, StationPrior
-from aerosource_models.arrays import Mask, Matrix, Vector
+from aerosource_models.arrays import Indices, Mask, Matrix, Vector
 from aerosource_models.chemistry import compound_mass, identify
 
 # These were tuned on the data of docs/methods/workbench.md.
@@ -30,6 +31,7 @@ LEADING_MARKER = (
     0.75  # of the largest share that it holds of any archetype's marker, which its own must reach
 )
 MAIN_SHARE = 0.2  # of an archetype's mass, from which a species is its own whatever else it marks
+MOST_PARTS_TRIED = 3  # best matches, among which the two parts of a mixture are looked for; chosen
 STEPS = 12  # of Gauss-Newton; chosen
 SCALE_SPREAD = 3.0  # of the logarithm of the scale, around that which a marker gives: as good as free
 SECONDARY = "SO4", "NO3", "NH4"
@@ -81,15 +83,43 @@ def match_archetypes(
     archetypes
         Those to try. By default the whole catalogue.
     """
+    matcher, used = _matcher(species, means, counted, telling, archetypes)
+    return [matcher.archetype_of(held) if matcher else None for held in shares[:, used]]
+
+
+def match_mixtures(
+    species: Sequence[str],
+    shares: Matrix,
+    means: Vector,
+    counted: Vector,
+    telling: Mask,
+    archetypes: Sequence[Archetype] | None = None,
+) -> list[list[Archetype]]:
+    """Return for each factor the archetype that it is, or the two that it is a mixture of, or none.
+
+    Parameters
+    ----------
+    species, shares, means, counted, telling, archetypes
+        As for `match_archetypes`.
+    """
+    matcher, used = _matcher(species, means, counted, telling, archetypes)
+    return [matcher.parts_of(held) if matcher else [] for held in shares[:, used]]
+
+
+def _matcher(
+    species: Sequence[str],
+    means: Vector,
+    counted: Vector,
+    telling: Mask,
+    archetypes: Sequence[Archetype] | None,
+) -> tuple["_Matcher | None", Indices]:
     used = np.flatnonzero((means > 0) & telling)
     names = [species[j] for j in used.tolist()]
     masses = (means * counted * compound_mass(species))[used]
     if not masses.any():
-        return [None] * len(shares)
-    matcher = _Matcher(
-        names, means[used] / masses.sum(), masses, catalogue() if archetypes is None else archetypes
-    )
-    return [matcher.archetype_of(held) for held in shares[:, used]]
+        return None, used
+    tried = catalogue() if archetypes is None else archetypes
+    return _Matcher(names, means[used] / masses.sum(), masses, tried), used
 
 
 class _Matcher:
@@ -120,6 +150,20 @@ class _Matcher:
         ]
         clear = best.gain >= max([LEAST_GAIN, *rivals])
         return best.archetype if clear and not self._is_mixture(held, best) else None
+
+    def parts_of(self, held: Vector) -> list[Archetype]:
+        """A factor is a mixture of two archetypes if, shared out between them, each part is clearly one."""
+        if whole := self.archetype_of(held):
+            return [whole]
+        matches = filter(None, (self._match(held, each) for each in self._archetypes))
+        for first, second in combinations(sorted(matches, key=lambda each: -each.gain)[:MOST_PARTS_TRIED], 2):
+            if first.archetype.category == second.archetype.category:
+                continue
+            part = held * (first.own + 1e-9) / (first.own + second.own + 2e-9)
+            found = self.archetype_of(part), self.archetype_of(held - part)
+            if found[0] is first.archetype and found[1] is second.archetype:
+                return [first.archetype, second.archetype]
+        return []
 
     def _among(self, substances: Sequence[str]) -> Mask:
         return np.isin(self._substances, substances)

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from aerosource_models.archetypes.catalogue import OTHER
+from aerosource_models.archetypes.matching import match_mixtures
 from aerosource_models.arrays import Matrix
-from aerosource_models.library.naming import name_sources
 from aerosource_models.pmf.solver import scaled_residuals
+from aerosource_models.sources import explained_shares
 from aerosource_models.statistics import correlations
 from aerosource_models.wind import Cbpf, cbpf
 from aerosource_models.workbench.mass import balance_of, mass_of_sources
@@ -36,7 +37,7 @@ class Interpretation:
     ----------
     sources : pandas.DataFrame
         A row for each source: its ``mean_sum_of_species``, in the unit of the concentrations; the three
-        species that it ``holds_most_of``; and the archetype that it ``looks_like``, if any.
+        species that it ``holds_most_of``; and the archetype, or the mixture of two, that it ``looks_like``.
     species : pandas.DataFrame
         A row for each species: its ``category`` (strong, weak or bad), its ``signal_to_noise``, and the
         ``r2`` of its fit. Of its scaled residuals: ``mean_squared_residual``, ``mean_residual``, and the
@@ -162,10 +163,12 @@ def _sources(solution: Solution) -> pd.DataFrame:
         ]
     else:
         counted, strong = table.counted, table.factor[parts] == 1
-        namings = name_sources(
-            table.substances, (f * table.units)[:, parts], mean, counted, strong, table.dataset.archetypes
+        profiles = (f * table.units)[:, parts]
+        shares = explained_shares(profiles, mean)
+        matches = match_mixtures(
+            table.substances, shares, mean @ profiles, counted, strong, table.dataset.archetypes
         )
-        alike = [each.name if each.archetype else "" for each in namings]
+        alike = ["_".join(sorted(each.name for each in match)) for match in matches]
     columns = {
         "mean_sum_of_species": table.sizes(f) * mean,
         "holds_most_of": table.markers(f, mean),

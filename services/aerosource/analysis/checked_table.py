@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from aerosource.analysis.data_table import AnalysisTable
+from aerosource.analysis.data_table import AnalysisTable, with_parameters
 from aerosource.config import TO_MICROGRAMS
 from aerosource.station.fault_notes import failure_notes
 from aerosource_models.arrays import Matrix
@@ -52,7 +52,7 @@ def checked(table: AnalysisTable, roles: Mapping[str, str], units: Mapping[str, 
         values=np.where(false, np.nan, table.values),
         below_limit=table.below_limit & ~false,
         lost=table.lost | false,
-        notes=[*table.notes, *(f"{table.path}: {note}" for _, note in notes)],
+        notes=[*table.notes, *(f"{table.path}: {with_parameters(note)}" for _, note in notes)],
     )
 
 

@@ -4,7 +4,7 @@ Unlike a station's, its rows may have no times, and its columns may each have a 
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -31,8 +31,11 @@ from aerosource_models.arrays import Indices, Mask, Matrix
 from aerosource_models.chemistry import identify
 
 LINES_TOLD = 10  # of a file's bad lines
+ROWS_SAMPLED = 200  # for the typical level of a column
 LABELS_SEARCHED = 4  # columns, for times that were not read
-_KEYS = "clock|date_order|decimal|encoding|interval|rename|stamp|time_column|time_format|unit"
+_KEYS = (
+    "clock|date_order|decimal|encoding|interval|missing_codes|rename|sheet|stamp|time_column|time_format|unit"
+)
 _LIKE_A_TIME = re.compile(r"\D{0,3}\d+\D{1,2}\d+\D{1,2}\d+.*|\d{5,}([.,]\d+)?")
 
 
@@ -105,6 +108,7 @@ class TableFile:
             survey = replace(self._source, problems=[], notes=[])
             rows_of(survey, layout)
         self.stamp: str | None = given.get("stamp") or self._stated("stamp")
+        self.title_unit = self._stated("title_unit")
         self.is_long = bool(long_columns(survey, layout))
         self._layout = layout
         self._label = None if self._times.time else self._label_column()
@@ -152,6 +156,37 @@ class TableFile:
                         f"'{cells[0]:.40}' was not read as a time. {HOW_TO_READ_TIMES}. If these labels are "
                         "no times, give their column the name Sample",
                     )
+
+    @property
+    def time_heading(self) -> str:
+        """The names of the columns that make the time; empty if the table has no times."""
+        return " ".join(self._layout.names[column] for column in self._layout.times.time)
+
+    @property
+    def hours_run_from_1_to_23(self) -> bool:
+        """Whether a column of hours has neither 0 nor 24, which would show how they are counted."""
+        hours = {str(hour) for hour in range(1, 24)}
+        columns = (self._layout.grid.texts(column) for column in self._layout.times.time[1:])
+        return any({cell.removeprefix("0") for cell in cells if cell} == hours for cells in columns)
+
+    def levels(self, names: Sequence[str]) -> dict[str, float]:
+        """The median of each of these columns of a wide table, as it is written, if it has a number."""
+        grid = self._layout.grid
+        sample = replace(grid, rows=grid.rows[:: len(grid.rows) // ROWS_SAMPLED + 1])
+        values = sample.cells([self._layout.names.index(name) for name in names]).values
+        columns = zip(names, values.T, strict=True)
+        return {name: float(np.nanmedian(each)) for name, each in columns if not np.isnan(each).all()}
+
+    def set_units(self, units: Mapping[str, str]) -> None:
+        """Read these columns of a wide table as if their headings stated these units."""
+        layout, self.units = self._layout, self.units | dict(units)
+        self._layout = replace(
+            layout,
+            units=[units.get(name, unit) for name, unit in zip(layout.names, layout.units, strict=True)],
+            unread=[
+                "" if name in units else text for name, text in zip(layout.names, layout.unread, strict=True)
+            ],
+        )
 
     def name_of(self, name: str) -> str | None:
         """The table's own name for a column that may be spelt otherwise, or be given with its unit."""
@@ -208,7 +243,7 @@ class TableFile:
         ]
         if len(problems) > LINES_TOLD:
             notes.append(f"{self.path}: {len(problems) - LINES_TOLD:,} more rows or cells were rejected")
-        notes += [f"{self.path}: {_with_parameters(note)}" for note in dict.fromkeys(source.notes)]
+        notes += [f"{self.path}: {with_parameters(note)}" for note in dict.fromkeys(source.notes)]
 
         columns = [*(source.settings.species or ()), *source.settings.other_columns]
         at = [list(rows.names).index(name) for name in columns]
@@ -282,7 +317,7 @@ def _counts_up(cells: Sequence[str]) -> bool:
     return all(a < b for a, b in pairwise(float(cell.replace(",", ".")) for cell in cells))
 
 
-def _with_parameters(message: str) -> str:
+def with_parameters(message: str) -> str:
     """The reader names an instrument's keys. Here they are the parameters of `fit`."""
     return re.sub(rf"(?:the instrument's )?'({_KEYS})'", r"`\1`", message)
 
@@ -292,6 +327,6 @@ def _as_parameters(path: Path) -> Iterator[None]:
     try:
         yield
     except AmbiguousDatesError as error:
-        raise InputError(_with_parameters(f"{path}: {error}")) from None
+        raise InputError(with_parameters(f"{path}: {error}")) from None
     except InputError as error:
-        raise InputError(_with_parameters(str(error))) from None
+        raise InputError(with_parameters(str(error))) from None

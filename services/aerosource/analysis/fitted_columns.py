@@ -1,5 +1,6 @@
 """Which columns of a table `fit` takes for species, and what it says of the others."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
@@ -12,6 +13,8 @@ from aerosource_models.workbench import OptionError
 
 NAMES_TOLD = 40
 LEAST_KNOWN = 3  # species with known names; a table with fewer is of something else, such as hydrocarbons
+_HYDROCARBON = re.compile(r"(?i).*[a-z]{3}[aey]nes?|unidentified|t?nm[ho]c")
+_CONCENTRATION = re.compile(r"(?i)pp[bmt].?|.*mol/mol|.*m\W{0,3}3")
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,30 @@ def factor_of(name: str, file: TableFile, recipe: Recipe) -> float:
     return TO_MICROGRAMS.get(file.units.get(name) or recipe.unit or "", 1.0)
 
 
+def _species_among(unknown: list[str], file: TableFile, recipe: Recipe) -> list[str]:
+    """Beside few known species: hydrocarbons and concentrations, and the rest if the recipe says so."""
+    if (
+        len({re.sub(r"\d+$", "", name) for name in unknown}) == 1 < len(unknown)
+    ):  # a series, such as s1 and s2
+        return unknown
+    evident = [
+        name
+        for name in unknown
+        if _HYDROCARBON.fullmatch(name) or _CONCENTRATION.fullmatch(file.units.get(name, ""))
+    ]
+    doubtful = [name for name in unknown if name not in evident]
+    if recipe.include or not doubtful or (evident and all(name in file.units for name in doubtful)):
+        return evident
+    if recipe.exclude:
+        return unknown
+    raise OptionError(
+        "rename",
+        f"too few columns of {file.path} are known species to tell whether these are: "
+        f"{', '.join(doubtful[:NAMES_TOLD])}. Give our names for the species, as in Sulfat=SO4; or name the "
+        "species with `include`, or the other columns with `exclude`",
+    )
+
+
 def choose_columns(
     file: TableFile, recipe: Recipe, with_uncertainty: Collection[str], taken: Collection[str]
 ) -> Columns:
@@ -67,7 +94,8 @@ def choose_columns(
     chosen = {*roles.species, *recipe.include, *recipe.weak, *recipe.strong, recipe.total}
     chosen |= {name for name in possible if name in with_uncertainty and file.offered[name]}
     if len(set(roles.species) - set(roles.unknown)) < LEAST_KNOWN:
-        chosen |= {name for name in possible if total_rank(name) is None}
+        unknown = [name for name in possible if name not in chosen and total_rank(name) is None]
+        chosen |= set(_species_among(unknown, file, recipe))
     species = [name for name in free if name in chosen]
     left_out = [name for name in free if name not in chosen]
 

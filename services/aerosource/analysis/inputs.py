@@ -1,5 +1,6 @@
 """Read the tables of an analysis from files."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -23,6 +24,7 @@ from aerosource.analysis.uncertainty_table import (
     uncertainty_sheet,
     with_uncertainties,
 )
+from aerosource.analysis.unstated import check_stamps, settle_units
 from aerosource.config.values import seconds_in
 from aerosource.errors import InputError, nearest
 from aerosource_models.arrays import Indices, Matrix
@@ -46,7 +48,11 @@ class Inputs:
 
 def read_files(recipe: Recipe) -> Inputs:
     file = _opened(recipe.concentrations, recipe, sheet=recipe.sheet)
-    site = _opened_site(recipe.site, recipe, file) if recipe.site else None
+    site = _opened_site(recipe.site, recipe) if recipe.site else None
+    check_stamps(file, site, recipe)
+    if site:
+        site.stamp = site.stamp or recipe.stamp
+    settle_units(file, recipe)
     recipe = in_the_tables_spelling(recipe, file)
     roles, site_roles = _homes_of_roles(recipe, file, site)
     errors, with_uncertainty = _opened_uncertainties(recipe, file)
@@ -143,7 +149,7 @@ def _opened(path: Path, recipe: Recipe, **own: Any) -> TableFile:
     return file
 
 
-def _opened_site(path: Path, recipe: Recipe, samples: TableFile) -> TableFile:
+def _opened_site(path: Path, recipe: Recipe) -> TableFile:
     """Unless its own keys or headings say otherwise, its times are as the recipe has the samples'."""
     keys = {"sheet": recipe.site_sheet, "clock": recipe.site_clock, "stamp": recipe.site_stamp}
     keys |= {"time_column": None, "unit": None, "where": None}
@@ -151,14 +157,9 @@ def _opened_site(path: Path, recipe: Recipe, samples: TableFile) -> TableFile:
         site = _opened(path, recipe, **keys, time_format=recipe.site_time_format or recipe.time_format)
     except InputError as error:
         if recipe.site_time_format or not recipe.time_format:
-            raise InputError(str(error).replace("`time_format`", "`site_time_format`")) from None
-        return _opened_site(path, replace(recipe, time_format=None), samples)
-    site.clock, site.stamp = site.clock or recipe.clock, site.stamp or recipe.stamp
-    if samples.stamp == "end" and not site.stamp:
-        raise OptionError(
-            "site_stamp",
-            f"the samples' times are ends, so say whether those in {path} are the start or the end",
-        )
+            raise InputError(re.sub("`(time_format|sheet)`", r"`site_\1`", str(error))) from None
+        return _opened_site(path, replace(recipe, time_format=None))
+    site.clock = site.clock or recipe.clock
     return site
 
 

@@ -32,7 +32,7 @@ PATHS = ("concentrations", "uncertainties", "site", "references", "contributions
 TABLE_KEYS = (
     "uncertainties", "site", "include", "unit", "decimal", "missing_codes", "rename", "flags", "where",
     "sheet", "uncertainty_sheet", "site_sheet", "time_column", "time_format", "site_time_format", "clock",
-    "site_clock", "stamp", "site_stamp", "interval", "timezone", "check_values",
+    "site_clock", "stamp", "site_stamp", "interval", "timezone", "check_values", "element_unit",
 )  # fmt: skip
 
 
@@ -82,6 +82,7 @@ class Recipe(Options):
     encoding: str = "utf-8"
     include: Sequence[str] = ()
     unit: Unit | None = None
+    element_unit: Unit | None = None
     decimal: Literal["point", "comma"] | None = None
     check_values: bool = True
     missing_codes: Sequence[MissingCode] = ()

@@ -87,7 +87,7 @@ def _solution(result: Result, colours: Colours) -> Iterator[Section]:
     if not result.archetypes:
         yield Section(
             "Sources",
-            "'Looks like' is the archetype that the profile matches. A mixture matches none.",
+            "'Looks like' is the archetype that the profile matches. A mixture of two has both names.",
             table=text_table(result.interpretation.sources, colours),
         )
     if result.intervals:

@@ -13,9 +13,12 @@ from aerosource.analysis.recipe import Recipe
 from aerosource.config import TO_MICROGRAMS
 from aerosource.errors import InputError
 from aerosource.readers.formats.long_table import UNCERTAINTY
+from aerosource.readers.parsing.sheet import data_sheets, only_sheet
 from aerosource.readers.parsing.workbook import is_workbook, sheet_names
 from aerosource_models.workbench import Dataset, Options
 from aerosource_models.workbench.table import prepare
+
+MOST_LACKING = 0.1  # share of a species' uncertainties that may be missing; more are refused; chosen
 
 
 def uncertainty_sheet(path: Path, recipe: Recipe) -> str | None:
@@ -23,7 +26,7 @@ def uncertainty_sheet(path: Path, recipe: Recipe) -> str | None:
     if recipe.uncertainty_sheet or not is_workbook(path):
         return recipe.uncertainty_sheet
     named = [name for name in sheet_names(path) if re.search(rf"(?i)(?<![a-z])({UNCERTAINTY})", name)]
-    return named[0] if len(named) == 1 else None
+    return only_sheet(path, named or data_sheets(path), "`uncertainty_sheet`")
 
 
 def column_of(name: str, errors: TableFile, values: TableFile) -> str | None:
@@ -44,7 +47,7 @@ def read_uncertainties(
         if (found := column_of(name, errors, values)) is None:
             raise InputError(errors.lacks(name))
         names.append(found)
-    stated = errors.read(names)
+    stated = _in_order_of(table, errors.read(names))
     _check_same_samples(table, stated)
     sigma = stated.values.copy()
     for j, (name, own) in enumerate(zip(species, names, strict=True)):
@@ -59,10 +62,16 @@ def read_uncertainties(
 
 
 def with_uncertainties(table: AnalysisTable, errors: AnalysisTable) -> AnalysisTable:
-    """A value is lost with its uncertainty, if that is no number or its row was rejected."""
+    """A value is lost with its uncertainty, if that is no number, is one of a few missing or was rejected."""
     values, sigma, count = table.values.copy(), table.uncertainty.copy(), len(errors.columns)
-    values[:, :count][errors.lost], sigma[:, :count] = np.nan, errors.values
     rejected, notes = table.rejected | errors.rejected, table.notes + errors.notes
+    lacking = np.isnan(errors.values) & ~np.isnan(values[:, :count]) & ~errors.lost
+    lacking[list(rejected)] = False
+    lacking &= lacking.mean(axis=0) <= MOST_LACKING
+    if lacking.any():
+        first = errors.where(*np.argwhere(lacking)[0])
+        notes.append(f"values with no uncertainty were left out: {lacking.sum():,}, first at {first}")
+    values[:, :count][errors.lost | lacking], sigma[:, :count] = np.nan, errors.values
     return replace(table, values=values, uncertainty=sigma, rejected=rejected, notes=notes)
 
 
@@ -78,6 +87,26 @@ def copied_columns(table: AnalysisTable, errors: AnalysisTable) -> list[str]:
     return [errors.columns[j] for j in np.flatnonzero(same)]
 
 
+def _in_order_of(table: AnalysisTable, errors: AnalysisTable) -> AnalysisTable:
+    """The rows of `errors` in the table's order, if both have the same times or labels, each once."""
+    ours, theirs = (
+        (table.stamps, errors.stamps) if table.stamps and errors.stamps else (table.labels, errors.labels)
+    )
+    at = {key: row for row, key in enumerate(theirs)}
+    if ours == theirs or not len(ours) == len(theirs) == len(at) or at.keys() != set(ours):
+        return errors
+    rows = [at[key] for key in ours]
+    return replace(
+        errors,
+        labels=[errors.labels[row] for row in rows],
+        lines=[errors.lines[row] for row in rows],
+        stamps=table.stamps,
+        values=errors.values[rows],
+        lost=errors.lost[rows],
+        rejected={new: errors.rejected[row] for new, row in enumerate(rows) if row in errors.rejected},
+    )
+
+
 def _check_same_samples(table: AnalysisTable, errors: AnalysisTable) -> None:
     """Times may be spelt differently."""
     for row, (label, other) in enumerate(zip(table.labels, errors.labels, strict=False)):
@@ -85,7 +114,7 @@ def _check_same_samples(table: AnalysisTable, errors: AnalysisTable) -> None:
         if not same and row not in table.rejected and row not in errors.rejected:
             raise InputError(
                 f"{errors.path}, line {errors.lines[row]}: '{other}' stands where {table.path}, "
-                f"line {table.lines[row]} has '{label}'; both files need the same samples in one order"
+                f"line {table.lines[row]} has '{label}'; both files need the same samples"
             )
     if len(table.labels) != len(errors.labels):
         raise InputError(

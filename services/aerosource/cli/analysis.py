@@ -81,6 +81,7 @@ def fit_command(
     unit: Annotated[
         str | None, _reading("Of the species that state none: ug/m3 by default, or ng/m3.")
     ] = None,
+    element_unit: Annotated[str | None, _reading("Of the elements that state none, if that differs.")] = None,
     missing_codes: Annotated[
         list[str] | None,
         _reading("It stands for no value; may be repeated.", "--missing-code", metavar="999"),

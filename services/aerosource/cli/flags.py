@@ -12,7 +12,7 @@ _SPELT_ALIKE = (
     "scan starts seed weak grade extra_uncertainty robust error_model floor a_value fpeak fpeak_sweep "
     "rolling bootstrap disp bs_disp site mass wind_direction wind_speed references expanded reference run "
     "include unit decimal rename sheet uncertainty_sheet site_sheet time_column time_format site_time_format "
-    "site_clock stamp site_stamp interval"
+    "site_clock stamp site_stamp interval element_unit"
 )
 FLAGS = {name: f"--{name.replace('_', '-')}" for name in _SPELT_ALIKE.split()} | {
     "start": "--from",

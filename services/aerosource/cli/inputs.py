@@ -34,6 +34,7 @@ def init(
     timezone: Annotated[str | None, Option(metavar="ZONE", help="The station's civil time.")] = None,
     date_order: Annotated[Order | None, Option(help="For dates such as 03/04/2025.")] = None,
     encoding: Annotated[str | None, Option(help="Of text files that are not UTF-8, such as cp1252.")] = None,
+    sheet: Annotated[str | None, Option(help="Of workbooks that have several with data.")] = None,
     time_format: Annotated[
         str | None,
         Option(metavar="FORMAT", help="As for strptime, such as %Y%m%d%H; or spreadsheet, or unix."),
@@ -60,6 +61,7 @@ def init(
         timezone=timezone,
         date_order=date_order.value if date_order else None,
         encoding=encoding,
+        sheet=sheet,
         time_format=time_format,
         rename=renamed(rename or []),
         missing_codes=missing_codes or (),

@@ -16,7 +16,8 @@ from aerosource.errors import InputError, nearest
 from aerosource.readers.parsing.grid import Grid, grid_under
 from aerosource.readers.parsing.names import Finder, loose, meaning, name_finder
 from aerosource.readers.parsing.numbers import Mark
-from aerosource.readers.parsing.sheet import Row, Sheet, read_sheet
+from aerosource.readers.parsing.sheet import Row, Sheet, data_sheets, only_sheet, read_sheet
+from aerosource.readers.parsing.workbook import is_workbook
 from aerosource.times import Seconds
 from aerosource_models.arrays import Indices, Mask, Matrix
 from aerosource_models.chemistry import total_rank
@@ -312,7 +313,10 @@ class Source:
         """Return the file's rows of cells, whether it is delimited text or a workbook."""
         settings = self.settings
         mark = Mark(settings.decimal == "comma", stated=True) if settings.decimal else None
-        sheet = read_sheet(self.path, settings.encoding, settings.sheet, mark)
+        name = settings.sheet
+        if not name and is_workbook(self.path):
+            name = only_sheet(self.path, data_sheets(self.path), "'sheet'")
+        sheet = read_sheet(self.path, settings.encoding, name, mark)
         return replace(sheet, codes=settings.missing_codes)
 
     def grids(self, *names: str, sheet: Sheet | None = None) -> Iterator[Grid]:

@@ -94,7 +94,6 @@ def test_uncertainties_can_be_estimated(files):
     ("line", "column", "text", "message"),
     [
         (4, 2, "0", "unc.csv, line 4, column 'Cu': found 0"),
-        (4, 2, "", "unc.csv, line 4, column 'Cu': found no uncertainty"),
         (4, 0, "2024-01-03", "unc.csv, line 4: '2024-01-03' stands where"),
         (1, 2, "Cux", "unc.csv has no column 'Cu'; the nearest is 'Cux'"),
     ],

@@ -15,7 +15,7 @@ from aerosource.api.setup.survey import EmptyFileError, Survey, survey
 from aerosource.config import DateOrder
 from aerosource.errors import InputError
 from aerosource.readers.ingest.listing import list_files
-from aerosource.readers.parsing.names import meaning
+from aerosource.readers.parsing.names import ERRORS, meaning
 
 SURVEYED = 6  # files from each end of a series
 MOST_PATTERNS = 3  # for one instrument, before the numbers in its names become * too
@@ -24,7 +24,6 @@ _DATE = re.compile(
     rf"(?<!\d)(?:{_DAY}[-_.]?{_DAY}[-_.]?{_YEAR}|{_YEAR}(?:[-_./]?{_MONTH}(?:[-_./]?{_DAY})?)?(?=\d{{2,6}}|\D|$))"
     r"(?:[-_.T ]{0,2}\d+)*"
 )
-_ERRORS = re.compile(r"(?i)(?<![a-z])(unc(ert(ainty|ainties)?)?|err(ors?)?|sigma)(?![a-z])")
 
 
 @dataclass
@@ -61,7 +60,7 @@ class FileGroup:
 
     def states_errors(self, other: "FileGroup") -> bool:
         """Whether these are the uncertainties of the other's values."""
-        marked = [bool(_ERRORS.search(each.paths[0].name)) for each in (self, other)]
+        marked = [bool(ERRORS.search(each.paths[0].name)) for each in (self, other)]
         return (
             marked == [True, False]
             and self.format == other.format == "table"
@@ -82,7 +81,7 @@ def group_files(paths: Sequence[Path], given: dict[str, Any]) -> tuple[list[File
         raise InputError("\n".join(list(errors.values())[:10]))
 
     groups: list[FileGroup] = []
-    for group in sorted(found, key=lambda each: bool(_ERRORS.search(each.paths[0].name))):
+    for group in sorted(found, key=lambda each: bool(ERRORS.search(each.paths[0].name))):
         if values := next((each for each in groups if group.states_errors(each)), None):
             values.uncertainty_paths += group.paths
         elif earlier := next((each for each in groups if group.continues(each)), None):

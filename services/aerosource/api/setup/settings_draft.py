@@ -14,7 +14,7 @@ from aerosource.api.setup.merged_table import SITE, Part, instruments_in
 from aerosource.config import TO_MICROGRAMS
 from aerosource.config.formats import keys_of
 from aerosource.readers.parsing.clocks import commonest_step, steps_between
-from aerosource.readers.parsing.column_roles import Roles, roles_of
+from aerosource.readers.parsing.column_roles import MOST_ELEMENT, Roles, roles_of
 from aerosource.readers.parsing.names import meaning
 from aerosource.station.readings.reading import LONGEST_SAMPLE
 from aerosource.times import SECONDS_PER_HOUR, SECONDS_PER_MINUTE, Seconds
@@ -29,8 +29,8 @@ NAMES = {  # for an instrument, by its format
     "arm": "acsm",
     "uk-air": "marga",
 }
-MOST_ELEMENT = 20  # µg/m³; a median above this shows that elements are in ng/m³
-MOST_BLACK_CARBON = 100  # µg/m³; likewise
+MOST_BLACK_CARBON = 100  # µg/m³; a median above this shows that it is in ng/m³
+MOST_BULK, MOST_MASS = 100, 1000  # likewise for ions and carbon, and for the mass, under a title with ng/m³
 
 
 class SettingsKey(NamedTuple):
@@ -175,7 +175,7 @@ def _table_drafts(
 
 
 def _units(group: FileGroup, roles: Roles) -> dict[str, SettingsKey]:
-    """The unit of each species and of the mass. Where the file states none, their levels decide."""
+    """The unit of each species and of the mass. Where no column states one, the title and levels decide."""
     stated = {
         name: unit for each in group.surveys for name, unit in each.units.items() if unit in TO_MICROGRAMS
     }
@@ -188,12 +188,21 @@ def _units(group: FileGroup, roles: Roles) -> dict[str, SettingsKey]:
     }
     if max((medians.get(name, 0) for name in metals), default=0) > MOST_ELEMENT:
         in_nanograms.update(metals, roles.unknown if len(metals) > len(unstated) / 2 else ())
+    doubt, mass = "the file does not state it", roles.single.get("mass")
+    if any(each.stated.get("title_unit") == "ng/m3" for each in group.surveys):
+        doubt = "only the file's title names a unit, which may not hold for every column"
+        others = [name for name in unstated if name not in metals]
+        in_nanograms.update(metals)
+        if max((medians.get(name, 0) for name in others), default=0) > MOST_BULK:
+            in_nanograms.update(others)
+        if mass and medians.get(mass, 0) > MOST_MASS:
+            in_nanograms.add(mass)
     return {
         name: SettingsKey(
             stated.get(name, "ng/m3" if name in in_nanograms else "ug/m3"),
-            "" if by_row or name in stated else "the file does not state it",
+            "" if by_row or name in stated else doubt,
         )
-        for name in (*roles.species, *filter(None, [roles.single.get("mass")]))
+        for name in (*roles.species, *filter(None, [mass]))
     }
 
 

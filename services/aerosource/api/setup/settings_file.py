@@ -127,6 +127,7 @@ def init(
     timezone: str | None = None,
     date_order: DateOrder | None = None,
     encoding: str | None = None,
+    sheet: str | None = None,
     time_format: str | None = None,
     rename: Mapping[str, str] | None = None,
     missing_codes: Sequence[float | str] = (),
@@ -155,6 +156,8 @@ def init(
         "day_first" or "month_first", for dates such as 03/04/2025.
     encoding
         The encoding of text files that are not UTF-8, such as "cp1252".
+    sheet
+        The sheet to read, of workbooks that have several with data.
     time_format
         How the tables' times are written, if not in a usual way, such as "%Y%m%d%H".
     rename
@@ -188,6 +191,7 @@ def init(
     given = _given(
         date_order=date_order,
         encoding=encoding,
+        sheet=sheet,
         time_format=time_format,
         rename=dict(rename or {}),
         missing_codes=list(missing_codes),

@@ -12,6 +12,7 @@ from aerosource.config.formats import FORMAT_KEYS, keys_of
 from aerosource.errors import InputError
 from aerosource.readers.formats import DoubtfulDatesError, read_rows, recognise
 from aerosource.readers.formats.table_times import SeveralTimesError
+from aerosource.readers.parsing.sheet import data_sheets, only_sheet
 from aerosource.readers.parsing.workbook import is_workbook, sheet_names, workbook_rows
 from aerosource.readers.source import Rows, Source
 from aerosource.text import read_head
@@ -49,19 +50,23 @@ class Survey:
 def survey(path: Path, given: dict[str, Any]) -> Survey:
     """`given` holds the keys that the user has given. Those that its format does not take are ignored.
 
-    Of a workbook, the first sheet that can be read is surveyed.
+    Of a workbook, the sheet that is given is surveyed, or else the only sheet of data that can be read.
     """
+    named, given = given.get("sheet"), {key: value for key, value in given.items() if key != "sheet"}
     if not is_workbook(path):
         return _survey(path, {"format": recognise(read_head(path, given.get("encoding", "utf-8"))), **given})
     errors: list[InputError] = []
+    found: dict[str, Survey] = {}
     sheets = sheet_names(path)
-    for sheet in sheets:
+    for sheet in [named] if named else data_sheets(path) or sheets:
         rows = zip(range(ROWS_RECOGNISED), workbook_rows(path, sheet), strict=False)
         keys = {"format": recognise("\n".join(",".join(cells) for _, cells in rows)), **given}
         try:
-            return _survey(path, keys | {"sheet": sheet} if len(sheets) > 1 else keys)
+            found[sheet] = _survey(path, keys | {"sheet": sheet} if len(sheets) > 1 else keys)
         except InputError as error:
             errors.append(error)
+    if only := only_sheet(path, list(found), "`sheet`"):
+        return found[only]
     raise errors[0] if errors else InputError(f"{path}: it has no sheet")
 
 

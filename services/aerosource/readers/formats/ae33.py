@@ -75,8 +75,16 @@ def _chosen(rows: Rows, chosen: dict[str, str], exponents: tuple[float, float]) 
         values[FOSSIL_BC] = values[BLACK_CARBON] - values[SOLID_FUEL_BC]
         below |= dict.fromkeys(BLACK_CARBON_PARTS, np.zeros(len(rows.values), dtype=bool))
     shape = len(chosen), len(rows.values)
+    made_from = {name: {name} for name in CHANNELS}
+    made_from |= {SOLID_FUEL_BC: {BLUE, INFRARED}, FOSSIL_BC: {BLUE, BLACK_CARBON, INFRARED}}
     return replace(
         rows,
+        cell_verdicts={
+            (row, j): verdict
+            for (row, at), verdict in rows.cell_verdicts.items()
+            for j, name in enumerate(chosen.values())
+            if rows.names[at] in made_from[name]
+        },
         names=list(chosen),
         values=np.reshape([values[each] for each in chosen.values()], shape).T,
         below_limit=np.reshape([below[each] for each in chosen.values()], shape).T.astype(bool),
@@ -133,7 +141,7 @@ def _rows(source: Source, names: list[str], lines: list[_Line]) -> Rows:
     cells = [line.cells or empty for line in lines]
     stamps = parse_stamps([f"{each[0]} {each[1]}" for each in cells], source.settings.date_order)
     block = parse_block([each[2:] for each in cells], POINT._replace(codes=source.settings.missing_codes))
-    numbers, below, faults = block.values, block.below_limit, block.faults
+    numbers, below, bad = block
     timebase, status = numbers[:, :2].T
     verdicts = {
         row: verdict for row in np.flatnonzero(status).tolist() if (verdict := _verdict(float(status[row])))
@@ -141,7 +149,8 @@ def _rows(source: Source, names: list[str], lines: list[_Line]) -> Rows:
     timeless = ~((timebase >= 1) & (timebase <= SECONDS_PER_HOUR))
     verdicts |= dict.fromkeys(np.flatnonzero(timeless).tolist(), rejected("Timebase is not 1 s to an hour"))
     headings = ["Timebase", "Status", *names]
-    verdicts |= {row: rejected(f"{headings[at]}: {reason}") for row, (at, reason) in faults.items()}
+    faults = {(row, at): rejected(f"{headings[at]}: {reason}") for (row, at), reason in bad.items()}
+    verdicts |= {row: verdict for (row, at), verdict in faults.items() if at < 2}
     # External devices add fields, so only its neighbours show that a line has lost or gained one.
     counts = np.array([line.fields for line in lines])
     alone = (np.diff(counts, prepend=0) != 0) & (np.diff(counts, append=0) != 0) & (len(counts) > 2)
@@ -158,6 +167,7 @@ def _rows(source: Source, names: list[str], lines: list[_Line]) -> Rows:
         below_limit=below[:, 2:],
         lengths=np.where(timeless, SECONDS_PER_MINUTE, timebase).astype(np.int64),
         verdicts=verdicts,
+        cell_verdicts={(row, at - 2): verdict for (row, at), verdict in faults.items() if at >= 2},
         brief=True,
     )
 

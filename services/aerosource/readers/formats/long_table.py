@@ -11,13 +11,16 @@ from aerosource.config import TO_MICROGRAMS, plain_unit, zone
 from aerosource.errors import nearest
 from aerosource.readers.formats import table_flags
 from aerosource.readers.formats.table_layout import TableLayout, lengths_between
+from aerosource.readers.formats.table_units import check_concentrations
 from aerosource.readers.parsing.clocks import need_a_clock, to_utc
 from aerosource.readers.parsing.names import (
     compass_degrees,
     meaning,
     name_and_unit,
     normalised,
+    our_unit,
     split_any_unit,
+    split_bracket,
     wind_factor,
 )
 from aerosource.readers.parsing.numbers import BLANK, holds_text
@@ -70,13 +73,20 @@ def long_rows(source: Source, table: TableLayout, species: int, value: int) -> R
     stated = _column(table, UNIT)
     units = [""] * len(whole) if stated is None else grid.texts(stated)
     units = [
-        normalised(unit) or ours[row.cells[species]][1] or "" for unit, row in zip(units, whole, strict=True)
+        our_unit(unit, settings.rename) or normalised(unit) or ours[row.cells[species]][1] or ""
+        for unit, row in zip(units, whole, strict=True)
     ]
     factors, own_unit = _factors(source, table, value, units)
     spare = [name for name, rows in series.items() if np.isnan(factors[rows]).all()]
     chosen = {
         name: list(series.values())[at] for name, at in source.choose(table.line, list(series), spare).items()
     }
+    unread = {
+        name: "" if units[rows[0]] else table.unread[value] or split_bracket(whole[rows[0]].cells[species])[1]
+        for name, rows in chosen.items()
+        if settings.is_species(name) or name == settings.mass
+    }
+    check_concentrations(source, table.line, unread)
 
     error, flag = _column(table, UNCERTAINTY), _column(table, table_flags.HEADING)
     numbers, below, bad = grid.cells([value] if error is None else [value, error])

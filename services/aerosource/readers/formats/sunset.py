@@ -34,7 +34,8 @@ def read(source: Source) -> Iterator[Rows]:
             at for each in (r"samplevolume.*", "calpeakarea") if (at := _column(grid, each)) is not None
         ]
         carbon = [list(found.values())[at] for at in chosen.values()]
-        numbers, below, faults = grid.numbers([*carbon, found["OC"], found["EC"], *sampling])
+        numbers, below, bad = grid.cells([*carbon, found["OC"], found["EC"], *sampling])
+        faults = {row: reason for (row, j), reason in bad.items() if j >= len(carbon) + 2} | grid.misshapen
         values, both, minutes, others = np.hsplit(numbers, len(carbon) + np.array([0, 2, 3]))
 
         verdicts: dict[int, Verdict] = {}
@@ -56,6 +57,7 @@ def read(source: Source) -> Iterator[Rows]:
             lengths=lengths.round().astype(np.int64),
             stamp="start",
             verdicts=verdicts | {row: rejected(reason) for row, reason in faults.items()},
+            cell_verdicts={(row, j): rejected(reason) for (row, j), reason in bad.items() if j < len(carbon)},
         )
 
 

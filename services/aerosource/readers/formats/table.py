@@ -10,6 +10,7 @@ from aerosource.config import TO_MICROGRAMS
 from aerosource.readers.formats import table_flags
 from aerosource.readers.formats.long_table import UNCERTAINTY, long_columns, long_rows
 from aerosource.readers.formats.table_layout import TableLayout, lengths_between, tables
+from aerosource.readers.formats.table_units import check_concentrations, check_wind_speed
 from aerosource.readers.parsing.names import compass_degrees, normalised, wind_factor
 from aerosource.readers.parsing.numbers import BLANK, holds_text
 from aerosource.readers.source import Format, Problem, Rows, Source, Verdict, rejected
@@ -79,13 +80,12 @@ def _wide_rows(source: Source, table: TableLayout) -> Rows:
 
     converted = species | np.array([name == settings.mass for name in names], dtype=bool)
     factor = np.where(converted, [TO_MICROGRAMS.get(table.units[j] or settings.unit, 1.0) for j in at], 1.0)
+    unread = {name: table.unread[j] for name, j, counts in zip(names, at, converted, strict=True) if counts}
+    check_concentrations(source, table.line, unread)
     if settings.wind_speed in chosen:
-        unit = table.units[chosen[settings.wind_speed]] or ""
-        if unit.casefold() in ("bft", "beaufort"):
-            raise source.error(
-                table.line, f"'{settings.wind_speed}' is a Beaufort force; give a speed instead"
-            )
-        factor[names.index(settings.wind_speed)] = wind_factor(unit)
+        column = chosen[settings.wind_speed]
+        check_wind_speed(source, table.line, settings.wind_speed, table.units[column], table.unread[column])
+        factor[names.index(settings.wind_speed)] = wind_factor(table.units[column])
     uncertainty = np.full(values.shape, np.nan)
     for k, (j, column) in enumerate(stated.items(), len(at)):
         uncertainty[:, j] = table.errors(source, (at[j], column), numbers[:, [j, k]], factor[j])

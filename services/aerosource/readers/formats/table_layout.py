@@ -16,15 +16,14 @@ from aerosource.readers.formats.table_times import (
     no_times,
     time_columns,
 )
+from aerosource.readers.formats.table_units import read_headings
 from aerosource.readers.parsing.clocks import to_utc
 from aerosource.readers.parsing.grid import Grid, find_header, grid_under
 from aerosource.readers.parsing.names import (
     Finder,
     loose,
-    name_and_unit,
     name_finder,
     normalised,
-    split_any_unit,
     split_unit,
     translated,
     units_in,
@@ -43,11 +42,15 @@ NO_TIME = "the table has no times"
 
 @dataclass(frozen=True)
 class TableLayout:
-    """The rows under one header. `names` are its headings without their `units`, as `rename` has them."""
+    """The rows under one header. `names` are its headings without their `units`, as `rename` has them.
+
+    `unread` is what each column has in the place of a unit, if that is no known one.
+    """
 
     grid: Grid
     names: list[str]
     units: list[str | None]
+    unread: list[str]
     times: TimeColumns
     find: Finder
 
@@ -158,6 +161,8 @@ def _holds_units(row: Row) -> bool:
 def _compare_titles(source: Source, titles: list[Row]) -> None:
     """A title may speak of only some of the columns, so it decides nothing."""
     units = {unit for row in titles for cell in row.cells for unit in units_in(cell)}
+    if others := units - {"ug/m3"}:
+        source.stated["title_unit"] = min(others)
     if units and source.settings.unit not in units:
         source.notes.append(
             f"its title names {min(units)}, but 'unit' is {source.settings.unit}, which is used"
@@ -210,10 +215,10 @@ def _picked(source: Source, grid: Grid) -> Grid:
 
 def _table(source: Source, grid: Grid, units_row: Row | None) -> TableLayout:
     where, headings = f"{source.path}, line {grid.header.line}", grid.header.cells
-    split = [name_and_unit(heading, source.settings.rename) for heading in headings]
-    names = [name for name, _ in split]
     under = [*(units_row.cells if units_row else ()), *[""] * grid.width]
-    units = [unit or split_any_unit(cell)[1] for (_, unit), cell in zip(split, under, strict=False)]
+    names, units, unread = map(
+        list, zip(*read_headings(headings, under, source.settings.rename), strict=True)
+    )
     by_name, by_heading = name_finder(names, where), name_finder(headings, where)
 
     def find(name: str) -> int | None:
@@ -222,4 +227,4 @@ def _table(source: Source, grid: Grid, units_row: Row | None) -> TableLayout:
     if len(grid.misshapen) == len(grid.rows):
         raise source.error(grid.rows[0].line, f"{grid.wrong_width(grid.rows[0])}, and no row fits it")
     times = time_columns(source, grid, list(map(normalised, names)), under, find)
-    return TableLayout(grid, names, units, times, find)
+    return TableLayout(grid, names, units, unread, times, find)

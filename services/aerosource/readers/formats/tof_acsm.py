@@ -26,12 +26,13 @@ def read(source: Source) -> Iterator[Rows]:
         found = {name: source.column(grid.header, name) for name in SPECIES}
         found |= {name: at for name in SPARE if (at := find(name)) is not None}
         chosen = source.choose(grid.header.line, list(found), SPARE)
-        values, below, faults = grid.numbers([list(found.values())[at] for at in chosen.values()])
+        values, below, bad = grid.cells([list(found.values())[at] for at in chosen.values()])
+        faults = grid.misshapen
         times = [source.column(grid.header, name) for name in ("Year", "Start_DOY", "Stop_DOY")]
         year, start, stop = grid.numbers(times)[0].T
         stamps = [_stamp(*each) for each in zip(year.tolist(), start.tolist(), strict=True)]
-        for row in faults:
-            stamps[row] = stamps[row] if not grid.wrong_width(grid.rows[row]) else faults[row]
+        for row, reason in faults.items():
+            stamps[row] = reason
 
         # The stamps mark the last seconds of an average. Now and then one row holds two averages.
         interval = _interval(source, stamps)
@@ -50,6 +51,7 @@ def read(source: Source) -> Iterator[Rows]:
             lengths=more + interval,
             stamp="end",
             verdicts=_verdicts(source, grid) | {row: rejected(reason) for row, reason in faults.items()},
+            cell_verdicts={cell: rejected(reason) for cell, reason in bad.items()},
         )
 
 

@@ -104,7 +104,8 @@ def _rows(source: Source, grid: Grid) -> Rows:
     elements = _elements(source, grid)
     columns = [source.column(grid.header, name) for name in HOUSEKEEPING]
     columns += [each.value for each in elements] + [each.uncertainty for each in elements]
-    numbers, below, faults = grid.numbers(columns)
+    numbers, below, bad = grid.cells(columns)
+    faults = {row: reason for (row, j), reason in bad.items() if j < len(HOUSEKEEPING)} | grid.misshapen
     state, values, uncertainty = np.hsplit(numbers, [len(HOUSEKEEPING), -len(elements)])
     values, uncertainty = (each * [element.factor for element in elements] for each in (values, uncertainty))
     old = np.array(_has_old_firmware(source, grid))[:, None]
@@ -128,6 +129,16 @@ def _rows(source: Source, grid: Grid) -> Rows:
     zero = (values == 0) & ~(uncertainty > 0)
     below = below[:, len(HOUSEKEEPING) : -len(elements)] | zero
     values[zero] = np.nan
+    # An element is lost with its uncertainty, without which a zero cannot be told from a non-detect.
+    lost = {
+        (row, (j - len(HOUSEKEEPING)) % len(elements)): reason
+        for (row, j), reason in bad.items()
+        if row not in faults
+    }
+    for cell in lost:
+        values[cell], below[cell] = np.nan, False
+    left = (~np.isnan(values) | below)[:, [name != STANDARD for name in names]].any(axis=1)
+    verdicts |= {row: verdicts[row] or rejected(reason) for (row, _), reason in lost.items() if not left[row]}
     values[list(faults)], below[list(faults)] = np.nan, False
     minutes = np.array([60 if i in faults else each.minutes for i, each in enumerate(samples)])
     return Rows(
@@ -140,6 +151,7 @@ def _rows(source: Source, grid: Grid) -> Rows:
         lengths=minutes * SECONDS_PER_MINUTE,
         stamp="start",
         verdicts={i: verdict for i, verdict in verdicts.items() if verdict},
+        cell_verdicts={(row, at.index(j)): rejected(reason) for (row, j), reason in lost.items() if j in at},
         sparse=True,
     )
 

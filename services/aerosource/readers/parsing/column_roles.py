@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from aerosource.readers.parsing.names import loose, meaning
 from aerosource_models.chemistry import gas_formula, identify, total_rank
 
+MOST_ELEMENT = 20  # µg/m³; a median above this shows that elements are in ng/m³
 _WIND = {"wind_speed": r"ws|(modelled)?wind(speed|spd).*", "wind_direction": r"wd|(modelled)?winddir.*"}
 _WEATHER = r"rh|at|t|bp|.*(temp|humid|press|rain|precip|radiation).*"
 _IDENTIFIER = (

@@ -21,7 +21,7 @@ _TO_METRES_A_SECOND = {
     r"ft/s": 0.3048,
     r"cm/s": 0.01,
     r"0\.1 ?m/s": 0.1,
-    r"m/s(?:ec)?|m[ .·]?s\^?[-−]1": 1.0,
+    r"m/s(?:ec)?|met(?:er|re)s?(?:/| per )sec(?:ond)?|m[ .·]?s\^?[-−]1": 1.0,
 }
 _COMPASS = (
     "N",
@@ -49,6 +49,13 @@ _OTHER_UNIT = re.compile(
     r"|(?:pg|[nuµμm]g[ -]?[ns])\W{0,3}m\W{0,3}[3³]|[nuµμm]g ?/ ?m?l)[)\]]?$|[(\[]?(%|°[cf]?)[)\]]?$",
     re.IGNORECASE,
 )
+_BRACKET = re.compile(r"[(\[]([^()\[\]]{1,40})[)\]]$")
+# Parts of a unit, or a word in another script. A method or a state, as in OC (TOR) and Cr(VI), has none.
+_LIKE_A_UNIT = re.compile(
+    r"(?i)(?<![a-z])(?:[fpnum]?g[cns]?(?:m|(?![a-z]))|[cns]?m\W{0,3}3|[pnum]?(?:mol|eq)|cps|counts?|x ?10)"
+    r"|gram|cubic|10\^|μg|[^\x00-\x7f\W]{2}"
+)
+ERRORS = re.compile(r"(?i)(?<![a-z])(unc(ert(ainty|ainties)?)?|err(ors?)?|sigma)(?![a-z])")
 Finder = Callable[[str], int | None]
 _CARBON = {"organic carbon": "OC", "elemental carbon": "EC", "black carbon": "BC"}
 
@@ -87,10 +94,34 @@ def split_any_unit(heading: str) -> tuple[str, str | None]:
     return name, unit
 
 
+def split_bracket(heading: str) -> tuple[str, str]:
+    """Split 'Fe (ng)' into the name and what its last bracket holds, which is empty if there is none."""
+    found = _BRACKET.search(normalised(heading))
+    return (_before(heading, found).rstrip(" _,"), found[1].strip()) if found else (heading, "")
+
+
+def may_be_unit(text: str) -> bool:
+    """Whether a text that is no known unit may be a unit of concentration all the same."""
+    return bool(_LIKE_A_UNIT.search(normalised(text)))
+
+
+def our_unit(text: str, rename: Mapping[str, str]) -> str | None:
+    """The unit that `rename` gives for their spelling of it."""
+    for old, new in rename.items():
+        if loose(old) == loose(text).strip("()[]"):
+            name, unit = split_any_unit(new)
+            return None if name else unit
+    return None
+
+
 def name_and_unit(heading: str, rename: Mapping[str, str]) -> tuple[str, str | None]:
     """Split a heading, and give it the name that `rename` has for it. The new name may state a unit."""
     heading = heading.removeprefix("'")  # which guards our own tables against formulas
     name, unit = split_any_unit(heading)
+    if rename and unit is None:
+        stem, bracket = split_bracket(heading)
+        if unit := our_unit(bracket, rename):
+            name = stem
     for old, new in rename.items():
         if loose(old) in (loose(heading), loose(name)):
             name, new_unit = split_any_unit(new)

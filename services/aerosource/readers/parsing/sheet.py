@@ -8,11 +8,15 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
+from aerosource.errors import InputError
+from aerosource.readers.parsing.names import ERRORS
 from aerosource.readers.parsing.numbers import Mark, decimal_mark, has_number
 from aerosource.readers.parsing.workbook import is_workbook, sheet_names, workbook_rows
+from aerosource.readers.stamps import STAMP
 from aerosource.text import check_width, read_lines
 
 LINES_SAMPLED = 50
+ROWS_COUNTED = 200  # of each sheet of a workbook, to tell those of data from those of notes
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +60,36 @@ def read_sheet(path: Path, encoding: str, sheet: str | None = None, mark: Mark |
             rows.append(Row(number, cells))
             unfinished = not line.endswith("\n")
     return Sheet(path, rows, delimiter, unfinished, mark)
+
+
+def data_sheets(path: Path) -> list[str]:
+    """The sheets that may hold a workbook's values: not its notes, nor one with a name such as Uncertainty.
+
+    A sheet of data has several dated rows of numbers, or over half as many rows of numbers as any other.
+    """
+    names = sheet_names(path)
+    if len(names) < 2:
+        return names
+    rows = {
+        name: [cells for cells in islice(workbook_rows(path, name), ROWS_COUNTED) if has_number(cells[1:])]
+        for name in names
+    }
+    most = max(map(len, rows.values()))
+    found = [
+        name
+        for name, own in rows.items()
+        if len(own) > most / 2 or sum(any(map(STAMP.fullmatch, cells)) for cells in own) > 2
+    ]
+    values = [name for name in found if not ERRORS.search(name) or re.search(r"(?i)conc|with|and|[&+]", name)]
+    return values or found
+
+
+def only_sheet(path: Path, names: list[str], setting: str) -> str | None:
+    """The one of these sheets, if there is any. Several are refused, with the `setting` that picks one."""
+    if len(names) > 1:
+        listed = ", ".join(f"'{name}'" for name in names[:10])
+        raise InputError(f"{path}: several sheets hold data ({listed}); name the one to read with {setting}")
+    return names[0] if names else None
 
 
 def _workbook_sheet(path: Path, name: str | None) -> Sheet:

@@ -157,3 +157,26 @@ def test_damage_gives_a_message_and_never_a_traceback(tmp_path_factory, name, da
     folder = read(tmp_path_factory.mktemp("damaged"), made, "".join(pieces))
     assert all("a.csv" in error for error in folder.last.errors)
     assert not any(np.isinf(each.values).any() or each.end <= each.start for each in folder.readings)
+
+
+@pytest.mark.parametrize(
+    ("name", "cell", "lost", "kept"),
+    [
+        ("xact", ",250.0,", "K", "Fe"),
+        ("sunset", " 0.25 ", "OC", "EC"),
+        ("tof-acsm", ",0.25,", "SO4", "NO3"),
+        ("ae33", " 250.0 ", "BC6", "BCwb"),
+    ],
+)
+def test_a_bad_value_loses_only_itself(tmp_path, name, cell, lost, kept):
+    made = MADE[name]
+    text = made.write(times_of(made, count=2), VALUES[:2]).replace(cell, f"{cell[0]}x{cell[-1]}")
+    text = text.replace("Nb 41", "Fe 26").replace("Nb Uncert", "Fe Uncert")
+    folder = Folder(tmp_path, made.settings()).write(text)
+    assert "in part" in folder.complaints
+    last = folder.readings[-1]
+    values = dict(zip(last.names, last.values, strict=True))
+    assert last.status == "valid"
+    assert values[kept] > 0
+    assert np.isnan(values.get(lost, np.nan))
+    assert folder.readings[0].values[folder.readings[0].names.index(lost)] == pytest.approx(VALUES[0])
