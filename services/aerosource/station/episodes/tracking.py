@@ -211,13 +211,10 @@ def _is_news(station: StationState, episode: Episode, day: Hour, now: Seconds) -
     )
 
 
-def _turnaround(settings: StationSettings, schedule: Schedule | None) -> int:
-    """The seconds that the laboratory may take over one of these samples."""
-    return (
-        SECONDS_PER_DAY * turnaround_days(settings, schedule.samples[-1])
-        if schedule and schedule.samples
-        else 0
-    )
+def _turnaround(settings: StationSettings, schedule: Schedule | None) -> Seconds:
+    """How long the laboratory may take over one of these samples."""
+    days = turnaround_days(settings, schedule.samples[-1]) if schedule and schedule.samples else 0
+    return SECONDS_PER_DAY * days
 
 
 def _repeats(episode: Episode, earlier: Episode, gone: bool) -> bool:
