@@ -38,6 +38,7 @@ NEXT_TO_NONE = 3.0  # µg/m³; a lower mass cannot show that a species is too hi
 ORDINARY = 300.0  # µg/m³ of species, which few hours exceed
 UNLIKE = 6.0  # ratio of two samples' lengths, from which the air of the shorter may be `COARSE` times off
 SOME_CHEMISTRY = 5.0  # µg/m³, beside which a mass of 0 or -1 is false
+LEAST_OF_ANALYSER = 0.003  # share of the mass, from which an analyser has a signal in any case
 HAZY = 30.0  # µg/m³; more mass need not bring more of every analyser's species
 # Times the rise of the chemistry, by which the mass does not rise. Real stations reach 3.1.
 RISES_ALONE = 5.0
@@ -92,7 +93,13 @@ def lost_signals(table: MonitoredHours) -> Iterator[Finding]:
     mass, layout = _mass_in(table), table.layout
     # The most mass that each value allows. A non-detect with no number says nothing.
     allowed = np.where(table.values == 0, np.nan, np.abs(table.values)) / layout.least_share
-    most = {key: np.fmax.reduce(allowed[:, own], axis=1) for key, own in layout.analysers.items()}
+    most = {  # sea air has little ammonium, but then plenty of the analyser's other species
+        key: np.maximum(
+            np.fmax.reduce(allowed[:, own], axis=1),
+            np.nansum(table.values[:, own], axis=1) / LEAST_OF_ANALYSER,
+        )
+        for key, own in layout.analysers.items()
+    }
     least = np.where(mass >= NOISE, np.minimum(mass, HAZY), np.nan)
     for (instrument, family), own in layout.analysers.items():
         # A blank filter is blank for all of its analysers.

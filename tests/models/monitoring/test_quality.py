@@ -85,6 +85,17 @@ def test_an_instrument_that_moves_alone_is_at_fault(extremes, instrument, factor
     assert (lost == np.outer(np.isin(np.arange(len(lost)), range(20, 36)), table.of(instrument))).all()
 
 
+def test_sea_air_with_next_to_no_ammonium_passes(extremes):
+    table = table_of(extremes, ["ions"])
+    table.values[20, [table.names.index(each) for each in ("NH4+", "K+", "Na+", "PM2.5")]] = (
+        0.005,
+        0.001,
+        3,
+        20,
+    )
+    assert find_faults(table, slow=False) == []
+
+
 def test_with_an_xact_alone_a_mass_that_rises_by_itself_is_false(extremes):
     table = table_of(extremes, ["xact"])
     table.values[20:23, -1] += 400
