@@ -59,8 +59,8 @@ def compare(data: Path, sound: Path, station: str, name: str) -> dict[str, objec
         ours, theirs = (each.drop(columns="unexplained").reindex(hours).fillna(0).mean() for each in tables)
         return float(ours.sub(theirs, fill_value=0).abs().max() / mass)
 
-    # Empty cells may be a silence themselves.
-    new = faults[~faults.id.isin(known.id)]
+    # A silence of the station's own may lie within the longer one of the empty cells.
+    new = faults[~faults.id.isin(known.id) & ((faults.fault != "silent") | accident.blank_is_low)]
     return {
         "station": station,
         "accident": name,

@@ -186,6 +186,9 @@ class Faults:
         at = [self._hours.columns.index(each) for each in self.columns]
         return sample_findings(self._table, self._hours.failed[:, at])
 
+    def columns_with_values(self, row: int) -> list[Column]:
+        return list(compress(self.columns, ~np.isnan(self._table.values[row])))
+
     def known_false_from(self, column: Column) -> Vector:
         """For each row, the first hour in which this column's value is known to be false, or infinity."""
         known = np.full(len(self._hours.values), np.inf)

@@ -1,7 +1,7 @@
 """Signals of instrument faults: alarms and suspect values."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import UTC
 from itertools import compress
 from typing import get_args
@@ -95,6 +95,8 @@ class InstrumentHealth:
                 hour_signals.unobserved.add(topic)
                 continue
             found[topic].append(finding)
+        # An outage does not show that the values are sound again.
+        hour_signals.unobserved |= {each for each in false if self._has_no_values(each, false[each], row)}
         for topic, findings in found.items():
             if own := [each for each in findings if each.kind == topic.subject]:
                 named = self._names(own)
@@ -111,6 +113,13 @@ class InstrumentHealth:
                 self._start + min(int(each.since[row]) for each in findings),
                 ALARM_HOURS if brief else 1,
             )
+
+    def _has_no_values(self, topic: Topic, names: Collection[str], row: int) -> bool:
+        """Whether these columns of a fault, or else all of its instrument's, are empty."""
+        return not any(
+            column.instrument in topic.instruments and (not names or column.name in names)
+            for column in self._faults.columns_with_values(row)
+        )
 
     def _names(self, findings: Sequence[Finding]) -> tuple[str, ...]:
         columns = np.any([each.columns for each in findings], axis=0)
