@@ -108,21 +108,24 @@ def stuck(table: MonitoredHours) -> Iterator[Finding]:
     for j in np.flatnonzero(same.sum(axis=0) >= STUCK_SAMPLES - 1).tolist():
         column, continues = values[:, j], table.continues[:, j]
         needed = _needed(column, repeats[:, j], continues)
+        # A chromatograph may give a lost peak to its neighbour.
+        ions = (own for own in table.layout.analysers.values() if own[j] and table.layout.kinds[j] == "ion")
+        raised = next(ions, False) & (table.rise > FAR_ABOVE) & vanished[:, [j]]
         if not of_mass[:, j].any():
             scale = 10.0 ** np.floor(np.log10(np.where(np.abs(column) > 0, np.abs(column), 1)) - 1)
             needed[np.abs(column / scale - np.round(column / scale)) > 1e-6] = STUCK_SAMPLES
             # Nitrate does fade on hot afternoons, but not from one hour to the next.
             before = column[last[np.maximum(_run_starts(repeats[:, j], measured[:, j]) - 1, 0), j]]
             sudden = (before > table.usual[j] / 2) | (table.layout.formulas[j] in ("S", "SO4"))
+            sudden |= raised.any(axis=1)
             needed[vanished[:, j]] = np.where(sudden, STUCK_SAMPLES, STUCK_IF_COARSE)[vanished[:, j]]
         since = _repeats_start(same[:, j], measured[:, j], table.continues[:, j], needed)
         since[found[:, j]] = -1
         yield Finding("stuck", (table.instruments[j],), table.only(j), since, column)
-        if table.layout.kinds[j] == "ion":  # a chromatograph may give a lost peak to its neighbour
-            (own,) = (own for own in table.layout.analysers.values() if own[j])
-            for i in np.flatnonzero(own & table.strong).tolist():
-                taken = np.where(vanished[:, j] & (table.rise[:, i] > FAR_ABOVE), since, -1)
-                yield Finding("stuck", (table.instruments[i],), table.only(i), taken, ones)
+        for i in np.flatnonzero(raised.any(axis=0)).tolist():
+            yield Finding(
+                "stuck", (table.instruments[i],), table.only(i), np.where(raised[:, i], since, -1), ones
+            )
 
 
 def _run_starts(repeats: Mask, known: Mask) -> Indices:
@@ -137,7 +140,9 @@ def _needed(values: Vector, repeats: Mask, continues: Mask) -> Vector:
     first, last = np.maximum(np.arange(len(values)) - LOOKBACK + 1, 0), _run_starts(repeats, known)
     alike, samples = (np.cumsum(each & ~continues) for each in (repeats & np.roll(known, 1), known))
     chance = (alike[last] - alike[first] + 1) / (samples[last] - samples[first] + 2)
-    return np.clip(1 + np.log(BY_CHANCE) / np.log(chance), STUCK_SAMPLES, STUCK_IF_COARSE)
+    needed = np.clip(1 + np.log(BY_CHANCE) / np.log(chance), STUCK_SAMPLES, STUCK_IF_COARSE)
+    # A run that has lasted all day stays stuck through an outage of up to half of it.
+    return np.where((last == first) & (first > 0), LOOKBACK / 2, needed)
 
 
 def _repeats_start(repeats: Mask, known: Mask, continues: Mask, needed: Vector) -> Indices:
