@@ -27,7 +27,8 @@ with aerosource.open_network(settings) as network:
 assert str(daily["time"].dt.tz) == "UTC"
 assert daily["period"].unique().tolist() == [f"2025-03-{day}" for day in range(10, 32)]
 assert {"traffic", "dust", "sulfate", "unexplained"} <= set(daily["source"])
-assert {trace.name for trace in figure.data} == {*daily["source"], "not_apportioned", "PM2.5"}
+in_legend = {trace.name for trace in figure.data if trace.showlegend is not False}
+assert in_legend == {*daily["source"], "PM2.5"}
 assert 0.05 < plan.means.set_index("source").loc["dust", "relative_change"] < 0.15
 assert frozen["period"].nunique() == 7
 """

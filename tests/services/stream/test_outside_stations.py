@@ -25,6 +25,7 @@ def copy_of(source, folder):
     return config
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", WHOLE or ["taichung"])
 def test_the_stream_gives_the_embedded_runners_results(name, data, kafka, influxdb, postgresql, tmp_path):
     config = copy_of(data / name, tmp_path / "embedded")

@@ -74,6 +74,7 @@ def test_a_second_run_does_not_fit_again(refitted):
     assert (refitted.folder / "network.db").read_bytes() == before
 
 
+@pytest.mark.slow
 def test_when_asked_it_fits_the_earlier_windows_too(refitted, bayesian):
     refitted.configure("bayesian_days = 3", 'bayesian_days = 3\nbayesian_catch_up = "all"')
     refitted.run()
@@ -82,6 +83,7 @@ def test_when_asked_it_fits_the_earlier_windows_too(refitted, bayesian):
     pd.testing.assert_frame_equal(results[results.time >= day(8)].reset_index(drop=True), sampled(bayesian))
 
 
+@pytest.mark.slow
 def test_windows_follow_each_other_and_a_correction_reaches_an_old_one(station, bayesian):
     station.configure("bayesian_days = 0", "bayesian_days = 3")
     for days in (9, 13):
