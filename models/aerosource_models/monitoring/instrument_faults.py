@@ -72,6 +72,11 @@ def raised_limits(table: MonitoredHours) -> Iterator[Finding]:
     yield from by_column("raised limit", table, raised, limits)
 
 
+def has_not_moved(before: float, now: float) -> bool:
+    """Return whether a mass repeats the one `before` it, as in the first hours of a stuck monitor."""
+    return bool(abs(now - before) <= FLICKER * now)
+
+
 def stuck(table: MonitoredHours) -> Iterator[Finding]:
     """Find values that repeat: in all of an instrument's or analyser's columns, or in one of them."""
     values, ones = table.values, np.ones(len(table.values))

@@ -19,7 +19,7 @@ from aerosource_models.arrays import Mask, Vector
 from aerosource_models.chemistry import identify
 from aerosource_models.monitoring.baseline import ALERT, LINGERING, NOTICE, SourceBaseline
 from aerosource_models.monitoring.event_types import FIREWORKS, Signature
-from aerosource_models.monitoring.instrument_faults import FLICKER
+from aerosource_models.monitoring.instrument_faults import has_not_moved
 from aerosource_models.statistics import interval, variance_of
 
 THRESHOLDS = {Strength.ALERT: ALERT, Strength.NOTICE: NOTICE, Strength.LINGERING: LINGERING}
@@ -168,7 +168,7 @@ class SourceHour:
         left = now.contributions[0, -1]
         if (
             before
-            and abs(before.mass - now.mass) <= FLICKER * now.mass
+            and has_not_moved(before.mass, now.mass)
             and not air.hours.measurements.continues[row].any()
         ):
             return False

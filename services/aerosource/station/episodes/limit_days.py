@@ -24,7 +24,7 @@ from aerosource_models.apportionment.apportion import Basis
 from aerosource_models.apportionment.daily_limit import Verdict, judge_day
 from aerosource_models.apportionment.means import LEAST_CAPTURE, Period, lasting_variance, mass_balance
 from aerosource_models.arrays import Vector
-from aerosource_models.monitoring.instrument_faults import FLICKER
+from aerosource_models.monitoring.instrument_faults import has_not_moved
 
 DAY_BEFORE = HOURS_PER_DAY  # h before an hour that may belong to its civil day, which has up to 25
 
@@ -76,7 +76,7 @@ class DailyLimit:
         elif (
             verdict not in (Verdict.OVER, Verdict.ON_COURSE)
             or (to_come and self._monitor in unfinished)
-            or (to_come and self._has_not_moved(hour))
+            or (to_come and self._may_be_stuck(hour))
         ):
             return
         measured = int((~np.isnan(mass)).sum())
@@ -95,13 +95,11 @@ class DailyLimit:
         row = hour - self._first
         return float(self._measured.values[row, 0]) if self._false_from[row] > now else np.nan
 
-    def _has_not_moved(self, hour: Hour) -> bool:
-        """Whether this hour's sample repeats the one before, as in the first hours of a stuck monitor."""
+    def _may_be_stuck(self, hour: Hour) -> bool:
+        """Whether this hour's sample repeats the one before."""
         row, values = hour - self._first, self._measured.values[:, 0]
         return bool(
-            row
-            and not self._measured.continues[row, 0]
-            and abs(values[row] - values[row - 1]) <= FLICKER * values[row]
+            row and not self._measured.continues[row, 0] and has_not_moved(values[row - 1], values[row])
         )
 
     def _sources(self, hours: range, mass: Vector) -> tuple[tuple[str, float | None], ...]:
