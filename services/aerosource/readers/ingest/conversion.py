@@ -177,6 +177,7 @@ class _Move:
             rows=dict.fromkeys(members, CONVERTED),
             joined=dict.fromkeys(joined, CONVERTED),
             members={key: each.members for key, each in members.items() if each.members},
+            fuller=[],
             doubt=None,
             fold=None,
             first_end=None,

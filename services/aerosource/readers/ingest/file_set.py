@@ -80,6 +80,8 @@ class FileSet:
     def advance(self, path: str) -> tuple[FileState, Contents]:
         """Read the file, and remember that. Returns its earlier state too."""
         before, contents = self.states.get(path, UNREAD), self.contents(path)
+        if (read := contents.state).error:  # it keeps the state that it has
+            contents = Contents(replace(before, error=read.error, failed_with=read.failed_with), {})
         self.states[path] = contents.state
         if "_holders" in vars(self):
             for key in contents.state.rows.keys() - before.rows.keys():
@@ -118,8 +120,7 @@ class FileSet:
         return [key for key, digest in after.rows.items() if before.rows.get(key) != digest]
 
     def _read(self, path: str, fold: int | None) -> Contents:
-        """A file that cannot be read keeps the state that it had."""
-        before, has_values, lasting = self.states.get(path, UNREAD), path in self.value_files, True
+        before, has_values, lasting = self.states.get(path, UNREAD).recalled(), path in self.value_files, True
         try:
             contents = self._reader.read(path, before, self._files[path], fold, has_values)
             if not ((has_values and self.uncertainty_files) or before.joined):
@@ -131,7 +132,7 @@ class FileSet:
         except InputError as error:
             lasting &= not isinstance(error, UnreadableFileError)
             attempt = self._attempt(path) if lasting else ""
-            return Contents(replace(before, error=str(error), failed_with=attempt), {})
+            return Contents(FileState(error=str(error), failed_with=attempt), {})
 
     def _uncertainties(self, before: FileState, own: Contents) -> dict[Seconds, Reading]:
         """Those of a converted reading stay with it, though their file may have gone."""

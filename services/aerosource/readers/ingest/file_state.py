@@ -4,6 +4,7 @@ These classes are stored as JSON, so their fields keep their names.
 """
 
 import sys
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Literal, Self
@@ -14,11 +15,13 @@ from aerosource.config import InstrumentSettings
 from aerosource.readers.ingest.reprocessed_ranges import Claim, WholeSeconds
 from aerosource.readers.source import Problem
 from aerosource.station.readings.strays import FAR, VERY_FAR, far_starts
-from aerosource.times import SECONDS_PER_HOUR, SECONDS_PER_MINUTE, Seconds
+from aerosource.times import SECONDS_PER_DAY, SECONDS_PER_HOUR, SECONDS_PER_MINUTE, Seconds
 from aerosource_models.arrays import Indices
 
 WIDEST_SHIFT = 26 * SECONDS_PER_HOUR  # by which another time column or format can move a reading
 CONVERTED = "converted"  # stands for the digest of a row that was last read with other settings
+FULLER_KEPT = 3  # earlier states of one file
+MOVED_ON = SECONDS_PER_DAY  # of rows after its earlier ones, from which a file is known to have rotated
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,9 @@ class FileState:
     itself, and `fold` is the pass of that hour, 0 or 1, which they were given. `first_end` is when its
     earliest reading ends. `read_as` holds for every stored sample that came from this path, even one that it
     no longer has. Only a reprocessed file has a `claim`.
+
+    A file that has lost its last rows may have rotated, or may be half saved. `fuller` are its states from
+    before such losses, oldest first. They are kept until it shows which it was.
     """
 
     signature: str = ""
@@ -95,12 +101,33 @@ class FileState:
     read_as: ReadAs | None = None
     compared_with: str = ""  # the settings for which its samples were converted, as far as they can be
     claim: Claim | None = None
+    fuller: list["FileState"] = field(default_factory=list)
 
     def unsent(self) -> "FileState":
         """A state by which all its rows are published again. A claim remains, as the file may have gone."""
         if self.claim:
             return replace(self, claim=self.claim.unsent())
         return FileState(timing=self.timing, read_as=self.read_as, compared_with=self.compared_with)
+
+    def recalled(self) -> "FileState":
+        """With the rows of the `fuller` states too. A row that only comes back is then no change."""
+        whole = self
+        for earlier in reversed(self.fuller):
+            whole = replace(
+                whole,
+                rows=earlier.rows | whole.rows,
+                joined={key: each for key, each in earlier.joined.items() if key not in whole.rows}
+                | whole.joined,
+            )
+        return whole
+
+    def outdated_at(self, keys: Collection[Seconds]) -> "FileState":
+        """The store no longer has these rows as this state knew them, so they count as changed."""
+        return replace(
+            self,
+            rows=self.rows | {key: "" for key in keys if self.rows.get(key, CONVERTED) != CONVERTED},
+            fuller=[each.outdated_at(keys) for each in self.fuller],
+        )
 
     def samples(self, key: Seconds) -> Indices:
         """The starts of the samples that the reading with this start stands for."""
@@ -130,7 +157,46 @@ def _has_other_lengths(before: FileState, after: FileState) -> bool:
     return same_end and min(before.rows) != min(after.rows)
 
 
-def dropped(before: FileState, after: FileState) -> dict[Seconds, Indices]:
+def with_fuller_states(before: FileState, after: FileState, gone: Collection[Seconds]) -> FileState:
+    """Let `after` remember the states that it may be a half-saved copy of. `gone` are the withdrawn rows."""
+    newest = max(after.rows, default=None)
+    kept = [
+        each
+        for each in before.fuller
+        if _is_cut(each, after) and (newest is None or newest - max(each.rows) < MOVED_ON)
+    ]
+    if _is_cut(before, after) and before.signature != after.signature:
+        kept.append(replace(before, fuller=[]))
+    return replace(
+        after,
+        fuller=[
+            each.outdated_at([*gone, *(key for key, _ in after.rows.items() - each.rows.items())])
+            for each in kept[-FULLER_KEPT:]
+        ],
+    )
+
+
+def _is_cut(before: FileState, after: FileState) -> bool:
+    """Whether the file has lost its last sample. One that only drops its first rows is not being saved."""
+    if not before.rows:
+        return False
+    last = next(reversed(before.rows))
+    return before.samples(last)[-1] not in after.samples(last)
+
+
+def dropped(before: FileState, after: FileState) -> dict[Seconds, tuple[Indices, bool]]:
+    """The samples to withdraw, by reading, each with whether they are brief.
+
+    They include those that a scan would have found which never saw the file half saved.
+    """
+    gone: dict[Seconds, tuple[Indices, bool]] = {}
+    for earlier in (*before.fuller, before):
+        for key, starts in _dropped(earlier, after).items():
+            gone[key] = np.union1d(gone[key][0], starts) if key in gone else starts, key in earlier.members
+    return gone
+
+
+def _dropped(before: FileState, after: FileState) -> dict[Seconds, Indices]:
     """The samples removed from within the span that the file still covers, or moved in time, by reading.
 
     Stray dates are no part of that span, but are dropped when they go.

@@ -1,13 +1,15 @@
 """Follow an instrument's raw files, and say which readings are new, changed or withdrawn."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
 from aerosource.readers.ingest.contents import taken_back, without
 from aerosource.readers.ingest.file_set import FileSet, News
-from aerosource.readers.ingest.file_state import CONVERTED, UNREAD, FileState, dropped
+from aerosource.readers.ingest.file_state import CONVERTED, UNREAD, FileState, dropped, with_fuller_states
 from aerosource.station.readings.bundles import content, samples_in
 from aerosource.station.readings.reading import Reading
 from aerosource.times import Seconds
@@ -20,19 +22,35 @@ class RawFollower:
 
     def news(self) -> Iterator[News]:
         """Read what has changed, file by file. Of two files with one sample, the one written later wins."""
-        return self._files.news(lambda paths: map(self._news_of, paths))
+        return self._files.news(lambda paths: chain.from_iterable(map(self._news_of, paths)))
 
-    def _news_of(self, path: str) -> News:
-        before, (after, readings) = self._files.advance(path)
-        if path in self._files.value_files:
-            gone = dropped(before, after)
+    def _news_of(self, path: str) -> Iterator[News]:
+        files = self._files
+        before, (after, readings) = files.advance(path)
+        if after.error:
+            gone = {}
+        elif path not in files.value_files:
+            gone = {key: (before.samples(key), key in before.members) for key in before.rows}
         else:
-            gone = {key: before.samples(key) for key in before.rows}
-        news = [each for key, starts in gone.items() for each in self._fill(path, before, key, starts)]
+            gone = dropped(before, after)
+            files.states[path] = after = with_fuller_states(before, after, gone)
+        news = [each for key, samples in gone.items() for each in self._fill(path, key, *samples)]
+        known = before.recalled()
         for key, reading in readings.items():
-            if (before.rows.get(key), before.joined.get(key)) != (after.rows[key], after.joined.get(key)):
+            if (known.rows.get(key), known.joined.get(key)) != (after.rows[key], after.joined.get(key)):
                 news += without(reading, self._not_to_publish(path, before, reading))
-        return News(path, after, news)
+        yield from self._owed(path, gone) if gone else ()
+        yield News(path, after, news)
+
+    def _owed(self, path: str, keys: Collection[Seconds]) -> Iterator[News]:
+        """A file that is away or half saved cannot fill these gaps now, so it does when it is back."""
+        files = self._files
+        for other, state in list(files.states.items()):
+            if other != path and (state.columns or state.fuller):  # it is a file of values
+                held = state.recalled().rows.keys() & keys
+                if owed := held and held - files.contents(other).readings.keys():
+                    files.states[other] = replace(state.outdated_at(owed), settings="")
+                    yield News(other, files.states[other], [])
 
     @cached_property
     def _newest_known(self) -> tuple[int, bool, str]:
@@ -68,7 +86,7 @@ class RawFollower:
         newer = [files.states[other] for other in others if files.age(other) > files.age(path)]
         return np.concatenate([state.samples(key) for state in (UNREAD, *newer)])
 
-    def _fill(self, path: str, before: FileState, key: Seconds, gone: Indices) -> Iterator[Reading]:
+    def _fill(self, path: str, key: Seconds, gone: Indices, are_brief: bool) -> Iterator[Reading]:
         """What replaces the samples that a file has dropped: another file's, or a withdrawal."""
         files = self._files
         for other in reversed(files.holders([key], files.value_files)):
@@ -77,4 +95,4 @@ class RawFollower:
                 held = state.samples(key)
                 yield from without(readings[key], np.setdiff1d(held, gone))
                 gone = np.setdiff1d(gone, held)
-        yield from taken_back(files.stream, gone, key in before.members, path)
+        yield from taken_back(files.stream, gone, are_brief, path)

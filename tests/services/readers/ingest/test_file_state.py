@@ -31,6 +31,7 @@ STORED = {
         "open": True,
         "blind": True,
     },
+    "fuller": [],
 }
 
 
