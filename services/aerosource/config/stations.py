@@ -17,10 +17,11 @@ from aerosource.config.instruments import REPROCESSED, TO_MICROGRAMS, Instrument
 from aerosource.config.reprocessed import with_inheritance
 from aerosource.config.section import Section
 from aerosource.config.values import Category, Duration, Name, Zone
-from aerosource.times import SECONDS_PER_MINUTE
+from aerosource.times import SECONDS_PER_MINUTE, Seconds
 from aerosource_models.archetypes.catalogue import Archetype
 
 MOST_SOURCES = 20
+DEFAULT_WAIT = 90 * SECONDS_PER_MINUTE
 SUM_OF_SPECIES = "sum of measured species"  # what mass is called where none is measured
 _Instrument = Annotated[InstrumentSettings, WrapValidator(with_inheritance)]
 
@@ -58,7 +59,7 @@ class StationSettings(Section):
     commissioning_days: Annotated[int, Field(ge=3, le=365)] = 14
     window_days: Annotated[int, Field(ge=3, le=60)] = 14
     window_runs: Annotated[int, Field(ge=10, le=1000)] = 30
-    wait: Duration = 90 * SECONDS_PER_MINUTE
+    wait: Duration = DEFAULT_WAIT
     filling: Literal["default", "pmfr"] = "default"
     bayesian_days: Annotated[int, Field(ge=0, le=365)] = 7
     bayesian_engine: Literal["native", "stan"] = "native"
@@ -103,6 +104,11 @@ class StationSettings(Section):
         """Settings that leave the catalogue alone keep their stored form, and so their digest."""
         keys = serialize(self)
         return {key: value for key, value in keys.items() if value or key not in ("archetypes", "rule_out")}
+
+    @property
+    def extra_wait(self) -> Seconds:
+        """By how much `wait` exceeds the default. Every alert may be that much later, and still be news."""
+        return max(self.wait - DEFAULT_WAIT, Seconds(0))
 
     @property
     def catalogue(self) -> tuple[Archetype, ...]:

@@ -31,6 +31,7 @@ from aerosource.station.state.missed_samples import LONGEST_WAIT
 from aerosource.station.state.records import Refit, calendar_in, source_names
 from aerosource.station.state.station import StationState
 from aerosource.station.state.swaps import swap_text
+from aerosource.station.state.timeline import SILENT_AFTER
 from aerosource.times import ALL_TIME, HOURS_PER_DAY, Hour, Seconds, hour_of, iso, midnight_before, start_of
 from aerosource_models.library.recalibration import ONLY_NOISE
 from aerosource_models.pmf.screening import TOO_FEW_SPECIES
@@ -77,7 +78,7 @@ def library_status(station: StationState, now: Seconds) -> LibraryStatus:
             explanation += f"; it will be fitted again at {needed} samples, and there are {plan.samples}"
         elif upcoming:
             explanation += f"; it will be fitted again when the data reach {iso(start_of(upcoming))}"
-    strays = stray_warnings(station.timeline.strays)
+    of_readings = [*stray_warnings(station.timeline.strays), *_not_started(station)]
     if library is None:
         if station.has_results:
             explanation += "; the stored results come from an earlier library, and are not being updated"
@@ -87,14 +88,14 @@ def library_status(station: StationState, now: Seconds) -> LibraryStatus:
             None,
             explanation,
             failed,
-            [*strays, *unmatched_limits(station, None), *archetype_warnings(station, None, False)],
+            [*of_readings, *unmatched_limits(station, None), *archetype_warnings(station, None, False)],
         )
     return LibraryStatus(
         library,
         explanation,
         False,
         [
-            *strays,
+            *of_readings,
             *_species_mismatch(station, library, watermark),
             *_change_warnings(station, library),
             *_late_swap_warnings(station),
@@ -104,6 +105,18 @@ def library_status(station: StationState, now: Seconds) -> LibraryStatus:
             *archetype_warnings(station, library, bool(accepted)),
         ],
     )
+
+
+def _not_started(station: StationState) -> list[str]:
+    """An instrument that has never reported raises no alert, so it is named here once others have."""
+    timeline = station.timeline
+    if len(timeline.span) < SILENT_AFTER:
+        return []
+    return [
+        f"'{name}' has not started: it has no readings, and raises no alert until it has. To be alerted "
+        "if it does not start, log maintenance up to the time at which it should"
+        for name in sorted(station.settings.instruments.keys() - timeline.expected_from().keys())
+    ]
 
 
 def window_refits(station: StationState, library: Library) -> list[Refit]:

@@ -78,7 +78,7 @@ def keep_up(station: StationState, now: Seconds) -> None:
     with suppress(_NotFittedError):
         if watermark - work.next_issue <= WITHIN_REACH:
             list(work.issue())
-    work.issue_live(hour_of(now - LIVE))
+    work.issue_live(hour_of(now - LIVE - station.settings.extra_wait))
     try:
         list(work.update_stale(midnight_before(watermark)))
     except _NotFittedError:
@@ -201,7 +201,7 @@ class _Work:
         if self._progress.episodes_from is None:
             return
         now = self._clock()
-        if is_live(self._progress.episodes_until, now):
+        if is_live(self._station.settings, self._progress.episodes_until, now):
             track_recent_episodes(self._station, now)
             yield Step(None, *self._stage)
 
@@ -241,7 +241,7 @@ class _Work:
         if (
             progress.library
             and progress.announced != midnight
-            and advice.is_fresh(start_of(midnight), self._clock())
+            and advice.is_fresh(self._station, start_of(midnight), self._clock())
         ):
             draft = self._draft()
             inbox.announce(self._station, self._station.library(progress.library), midnight)
@@ -277,7 +277,7 @@ class _Work:
             )
             if sampled != progress.sampled:
                 failing, is_new = advice.bayesian_advice(station, self._watermark)
-                if failing and is_new and advice.is_fresh(start_of(failing.end), self._clock()):
+                if failing and is_new and advice.is_fresh(station, start_of(failing.end), self._clock()):
                     advice.announce(station, failing)
                 for plan, day in bayesian_schedule.apportionment_plans(station, windows, ends):
                     if plan.revise(station, day, first_issue=False):

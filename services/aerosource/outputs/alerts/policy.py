@@ -120,7 +120,8 @@ class Policy:
         if latest is None or latest.closed:
             return "silenced"
         # A station that sends nothing gets no new hours, so its fault's end never moves past the silence.
-        return None if latest.topic[:2] == ("fault", SILENT) and now >= end + BACK_WITHIN else "waiting"
+        back_by = end + BACK_WITHIN + self.stations[delivery.alert.station].extra_wait
+        return None if latest.topic[:2] == ("fault", SILENT) and now >= back_by else "waiting"
 
 
 def _moved(

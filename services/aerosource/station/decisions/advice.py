@@ -46,8 +46,8 @@ class Advice(NamedTuple):
         return Alert(fingerprint(station, tuple(topic), self.start), station, self.subject, episode)
 
 
-def is_fresh(moment: Seconds, now: Seconds) -> bool:
-    return now < moment + FRESH_FOR
+def is_fresh(station: StationState, moment: Seconds, now: Seconds) -> bool:
+    return now < moment + FRESH_FOR + station.settings.extra_wait
 
 
 def plain_reason(reason: str) -> str:
@@ -187,7 +187,7 @@ def announce_proposals(station: StationState, now: Seconds) -> None:
         due = latest_attempt(station, change)
         if due.draft and due.draft.library:
             moment = max([start_of(due.end), *(entry.applied for entry in change.swaps if entry.applied)])
-            if is_fresh(moment, now) and is_fresh(start_of(station.progress.watermark), now):
+            if is_fresh(station, min(moment, start_of(station.progress.watermark)), now):
                 announce(station, proposal_advice(station.library(due.draft.library)))
 
 

@@ -17,7 +17,7 @@ class Silence:
     def __init__(
         self, settings: StationSettings, timeline: Timeline, hours: range, readings: Sequence[Reading]
     ) -> None:
-        self._instruments, self._first = sorted(settings.instruments), max(timeline.span.start, hours.start)
+        self._expected_from, self._first = timeline.expected_from(), max(timeline.span.start, hours.start)
         self._missed = list(missed_samples(settings, timeline, hours))
         # A sampler is judged by its schedule, until an hourly instrument takes over its name.
         self._samplers_until = dict.fromkeys(samplers(settings, timeline), ALL_TIME.stop)
@@ -28,17 +28,20 @@ class Silence:
                 )
         self._by_hour: dict[tuple[str, Hour], list[Reading]] = defaultdict(list)
         for reading in readings:
-            for hour in reading.hours if not reading.usable or reading.columns else ():
+            for hour in reading.hours if reading.is_sign_of_life else ():
                 self._by_hour[reading.instrument, hour].append(reading)
         self._heard = {hour for _, hour in self._by_hour}
         for entry in timeline.corrections.maintenance(hours.start, hours.stop):  # it is no silence
             for hour in (each for each in hours if entry.meets(start_of(each), start_of(each + 1))):
                 self._by_hour.setdefault((entry.instrument, hour), [])
-                if all((name, hour) in self._by_hour for name in self._instruments):
+                if all((name, hour) in self._by_hour for name in self._started_by(hour)):
                     self._heard.add(hour)
 
+    def _started_by(self, hour: Hour) -> list[str]:
+        return sorted(name for name, first in self._expected_from.items() if first <= hour)
+
     def add(self, hour_signals: HourSignals, hour: Hour) -> None:
-        hourly = [name for name in self._instruments if self._samplers_until.get(name, hour) <= hour]
+        hourly = [name for name in self._started_by(hour) if self._samplers_until.get(name, hour) <= hour]
         self._add_hourly(hour_signals, hour, hourly)
         for each in self._missed:
             # The next sample's first hour counts, as the hours of a very long gap do not exist.

@@ -38,8 +38,8 @@ APPROXIMATE = "-rough"  # a suffix to the inputs of a day whose baseline was app
 RECENT = 2 * HOURS_PER_DAY  # h that are tracked before older ones
 
 
-def is_live(hour: Hour, now: Seconds) -> bool:
-    return now - start_of(hour + 1) < LIVE
+def is_live(settings: StationSettings, hour: Hour, now: Seconds) -> bool:
+    return now - start_of(hour + 1) < LIVE + settings.extra_wait
 
 
 def _days(station: StationState, start: Hour) -> dict[Hour, range]:
@@ -63,7 +63,7 @@ def track_recent_episodes(station: StationState, now: Seconds) -> None:
     _tell_of_strays(station, now)
     if progress.episodes_from is not None:
         start = midnight_before(progress.episodes_until - RECENT)
-        if progress.episodes_from >= start or is_live(progress.episodes_until, now):
+        if progress.episodes_from >= start or is_live(station.settings, progress.episodes_until, now):
             list(
                 _track(station, max(midnight_before(progress.episodes_from), start), lambda: now, quick=True)
             )
@@ -81,7 +81,7 @@ def _tell_of_strays(station: StationState, now: Seconds) -> None:
     progress = station.progress
     old, new = set(stray_faults(progress.strays_told)), set(stray_faults(progress.strays))
     station.episode_cache.replace(old - new, new - old)
-    is_running = is_live(station.timeline.span.stop, now)
+    is_running = is_live(station.settings, station.timeline.span.stop, now)
     for fault in sorted(new, key=lambda each: each.start) if is_running else ():
         if not any(fault.meets(each) for each in old):
             station.episode_cache.raise_alert(alert_of(station, fault))
@@ -99,7 +99,7 @@ def _track(
     for done, day in enumerate(every):
         old, new, newest = stored.get(day, DayEpisodes()), DayEpisodes(), day == max(days, default=None)
         if hours := days.get(day):
-            can_wait = not (in_order or old.newest or is_live(hours[-1], clock()))
+            can_wait = not (in_order or old.newest or is_live(station.settings, hours[-1], clock()))
             if can_wait and old.inputs and not newest:
                 new = old
             else:
@@ -167,6 +167,7 @@ class _Day:
             range(start, stop),
             timeline.index.fingerprint(first, stop),
             [entry.number for entry in timeline.corrections.maintenance(first, stop)],
+            sorted(name for name, hour in timeline.expected_from().items() if hour < first),
             *samplers(self._station.settings, timeline),
             *missed_samples(self._station.settings, timeline, range(start, stop)),
             *holes(timeline, first, stop),
@@ -204,11 +205,10 @@ def _is_news(station: StationState, episode: Episode, day: Hour, now: Seconds) -
     if episode.peak.day:
         stands = episode.peak.day.verdict in (Verdict.OVER, Verdict.ON_COURSE)
         schedule = timeline.schedule_of(settings.mass[0]) if settings.mass else None
-        return stands and now - start_of(episode.until) < DAY_LIVE + _turnaround(settings, schedule)
+        allowed = DAY_LIVE + settings.extra_wait + _turnaround(settings, schedule)
+        return stands and now - start_of(episode.until) < allowed
     schedule = timeline.index.schedule() if episode.of_air and timeline.index.is_scheduled(day) else None
-    return episode.opened >= day and now - start_of(episode.opened + 1) < LIVE + _turnaround(
-        settings, schedule
-    )
+    return episode.opened >= day and is_live(settings, episode.opened, now - _turnaround(settings, schedule))
 
 
 def _turnaround(settings: StationSettings, schedule: Schedule | None) -> Seconds:

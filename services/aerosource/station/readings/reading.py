@@ -69,6 +69,11 @@ class Reading:
         return self.status in USABLE
 
     @property
+    def is_sign_of_life(self) -> bool:
+        """A rejected reading is one. An empty row is none: a merged file has one for a stopped analyser."""
+        return not self.usable or bool(self.columns)
+
+    @property
     def stated(self) -> Mask:
         """The columns that hold a value or a non-detect."""
         return ~np.isnan(self.values) | self.below_limit

@@ -291,6 +291,7 @@ class Progress:
     indexing: str = ""  # of the settings under which the days were indexed
     logged: list[int] = field(default_factory=list)  # the log entries in force when they were indexed
     reported: dict[str, Seconds] = field(default_factory=dict)  # the end of each instrument's last reading
+    began: dict[str, Hour] = field(default_factory=dict)  # the hour of each instrument's first sign of life
     strays: tuple[Stray, ...] = ()  # the readings that were left out of the index
     strays_told: tuple[Stray, ...] = ()  # and those whose faults are stored
     last_seen: int = 0  # ns

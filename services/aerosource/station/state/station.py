@@ -46,7 +46,7 @@ from aerosource.times import (
 )
 
 METHOD = 6  # raise it when a change to the science means that stored results must be recomputed
-EPISODE_METHOD = 3  # likewise, for episodes alone
+EPISODE_METHOD = 4  # likewise, for episodes alone
 DORMANT_AFTER = 7 * SECONDS_PER_DAY  # older readings are an archive, whose end raises no alert
 
 _Made = TypeVar("_Made")
@@ -83,7 +83,7 @@ class StationState:
         self.log = list(summary.log)
         self.progress = progress = replace(summary.progress)
         self.timeline = Timeline(
-            settings, archive, summary.days, progress.reported, self.log, progress.strays
+            settings, archive, summary.days, progress.reported, self.log, progress.strays, progress.began
         )
         self._science = science_of(settings)
         self.settings_digest = fingerprint(METHOD, name, self._science)
@@ -106,7 +106,9 @@ class StationState:
     def _adopt_settings(self) -> None:
         roles = {name: (each.species, each.other_columns) for name, each in self.settings.instruments.items()}
         schedules = sorted((name, each.schedule) for name, each in self.settings.instruments.items())
-        indexing = fingerprint(METHOD, sorted(roles.items()), sorted(self.settings.streams), schedules)
+        indexing = fingerprint(
+            METHOD, EPISODE_METHOD, sorted(roles.items()), sorted(self.settings.streams), schedules
+        )
         if self.progress.indexing != indexing:
             self._mark_changed(self.timeline.rebuild_index())
         if self.progress.settings != self.settings_digest:
@@ -277,7 +279,7 @@ class StationState:
 
     def unsaved(self) -> Changes | None:
         """Hand over all that has changed since the last call."""
-        self.progress.reported = dict(self.timeline.reported)
+        self.progress.reported, self.progress.began = dict(self.timeline.reported), dict(self.timeline.began)
         detected = self.episode_cache.unsaved()
         moved = self.progress != self._saved_progress or detected != EpisodeChanges()
         if not (self._readings or self._revisions or self.touched or moved):

@@ -51,6 +51,7 @@ LONGEST_SILENCE = SILENT_AFTER + LONGEST_SAMPLE // SECONDS_PER_HOUR  # h
 class Timeline:
     """A station's corrected readings. `reported` is when each instrument's last reading ended.
 
+    `began` is the hour of each instrument's first sign of life.
     The readings of `strays` are left out of the index, and of all else but `traced` and `stated_around`.
     """
 
@@ -62,9 +63,11 @@ class Timeline:
         reported: Mapping[str, Seconds] | None = None,
         log: Sequence[LogEntry] = (),
         strays: tuple[Stray, ...] = (),
+        began: Mapping[str, Hour] | None = None,
     ) -> None:
         self.index = DayIndex(days or {})
         self.reported = dict(reported or {})
+        self.began = dict(began or {})
         self.corrections = Corrections(settings, log)
         self.strays = strays
         self.check = SampleCheck(settings)
@@ -80,7 +83,7 @@ class Timeline:
 
     def rebuild_index(self) -> set[Hour]:
         """Index every stored reading under today's settings. Returns the hours that were looked at."""
-        self.reported = {}
+        self.reported, self.began = {}, {}
         indexed = {day + i for day in self.days_with_readings for i in range(HOURS_PER_DAY)}
         hours = indexed | self._around(self._stated.every_hour())
         self._reindex(hours)
@@ -170,11 +173,13 @@ class Timeline:
         return self._examined[tuple(days)]
 
     def _index(self, hours: Collection[Hour]) -> set[Hour]:
-        changed, ends = set(), dict[str, Seconds]()
+        changed, ends, firsts = set(), dict[str, Seconds](), dict[str, Hour]()
         for run in runs(hours):
             by_hour = defaultdict(list)
             for reading in self.between(run.start, run.stop):
                 ends[reading.instrument] = max(ends.get(reading.instrument, Seconds(0)), reading.end)
+                if reading.is_sign_of_life:
+                    firsts.setdefault(reading.instrument, reading.hours.start)
                 for hour in reading.hours:
                     by_hour[hour].append(reading)
             changed |= {hour for hour in run if self._record(hour, by_hour[hour])}
@@ -182,6 +187,10 @@ class Timeline:
             if hour_from(end) - 1 in hours and ends.get(instrument, Seconds(0)) < end:
                 self._find_last(instrument)
         self.reported |= {name: max(end, self.reported.get(name, Seconds(0))) for name, end in ends.items()}
+        for instrument, first in list(self.began.items()):
+            if first in hours and firsts.get(instrument, first + 1) > first:
+                self._find_first(instrument)
+        self.began |= {name: min(first, self.began.get(name, first)) for name, first in firsts.items()}
         return changed
 
     def _record(self, hour: Hour, readings: Sequence[Reading]) -> bool:
@@ -234,6 +243,25 @@ class Timeline:
             ]:
                 self.reported[instrument] = max(ends)
                 return
+
+    def _find_first(self, instrument: str) -> None:
+        del self.began[instrument]
+        for day in self.index.occupied_days:
+            for each in self.between(day, day + HOURS_PER_DAY):
+                if each.instrument == instrument and each.is_sign_of_life:
+                    self.began[instrument] = each.hours.start
+                    return
+
+    def expected_from(self) -> dict[str, Hour]:
+        """The hour from which each instrument can be silent. One that has not started yet is left out.
+
+        Maintenance in the log counts as a start, so its end says when a new instrument must begin to report.
+        """
+        found = dict(self.began)
+        for entry in (each for each in self.corrections.entries if each.kind == "maintenance"):
+            hour = hour_of(entry.start)
+            found[entry.instrument] = min(hour, found.get(entry.instrument, hour))
+        return found
 
     def between(self, start: Hour, end: Hour) -> list[Reading]:
         """The readings that touch these hours, by instrument and start."""
