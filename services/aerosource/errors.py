@@ -21,6 +21,16 @@ class InputError(Exception):
         self.parameter = parameter
 
 
+class StoreChangedError(InputError):
+    """The store was deleted, replaced or restored, so that what this process remembers of it is untrue."""
+
+    def __init__(self, change: str) -> None:
+        super().__init__(
+            f"{change} while this process had it open, so the process stops. Start it again when the right "
+            "store is in place; 'aerosource restore' puts a backup there"
+        )
+
+
 class ServerError(Exception):
     """A server cannot be reached, or refuses. The services wait for it; other commands stop."""
 

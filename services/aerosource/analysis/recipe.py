@@ -103,7 +103,7 @@ class Recipe(Options):
     interval: str | None = None
     timezone: Zone | None = None
     station: str | None = None
-    store: str | None = None
+    store: str | None = field(default=None, repr=False)  # a URL may hold a password
     event_hours: bool = False
     engine: Literal["native", "stan"] | None = None
     iterations: int | None = None
@@ -244,8 +244,9 @@ def _with_paths(table: dict[str, Any], folder: Path) -> dict[str, Any]:
     def placed(key: str, value: Any) -> Any:
         if key == "anchors" and isinstance(value, list):
             return [_with_paths(each, folder) if isinstance(each, dict) else each for each in value]
-        is_path = isinstance(value, str) and (key in PATHS or (key == "store" and "://" not in value))
-        return str(folder / value) if is_path else value
+        if key == "store" and isinstance(value, str):
+            return store_location(value, folder=folder)
+        return str(folder / value) if isinstance(value, str) and key in PATHS else value
 
     return {key: placed(key, value) for key, value in table.items()}
 
@@ -286,7 +287,7 @@ def as_toml(recipe: Recipe, folder: Path) -> str:
 
     Defaults are written out, as a later release may change them. A store's URL is not, as it may be secret.
     """
-    store = Path(recipe.store) if recipe.store and "://" not in recipe.store else None
+    store = Path(recipe.store) if recipe.store and not is_url(recipe.store) else None
     keys: dict[str, Any] = asdict(recipe) | {"store": store}
 
     def value(given: Any) -> str:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from aerosource.config import StationSettings, load_settings
 from aerosource.errors import InputError
 from aerosource.readers.ingest.listing import matches
+from aerosource.store.location import store_location
 from aerosource.times import Seconds
 
 if TYPE_CHECKING:
@@ -27,11 +28,8 @@ class Connection:
     def __init__(self, path: PathLike, store: PathLike | None = None) -> None:
         # Paths are fixed now. Else a later change of directory would read one project into another's store.
         self.settings = load_settings(Path(path).absolute())
-        given = os.fspath(
-            store or os.environ.get("AEROSOURCE_STORE") or self.settings.path.with_suffix(".db")
-        )
-        file = given.removeprefix("sqlite:///")
-        self.location = given if "://" in file else str(Path(file).absolute())
+        given = store or os.environ.get("AEROSOURCE_STORE") or self.settings.path.with_suffix(".db")
+        self.location = store_location(given)
         self._store: Store | None = None
         self._opening = threading.Lock()
 

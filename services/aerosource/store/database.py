@@ -1,28 +1,32 @@
 """Open a store on SQLite or PostgreSQL, and bring its layout up to date."""
 
 import sqlite3
-import time
+import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
+from contextlib import ExitStack, closing, contextmanager
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import cast
 
 from alembic import command
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, func, inspect, make_url, select
+from sqlalchemy import Connection, Engine, NullPool, QueuePool, Table, create_engine, event, inspect, make_url
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.engine import ExceptionContext
-from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
+from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError, ProgrammingError
 
-from aerosource.errors import InputError, ServerError
+from aerosource.errors import InputError, ServerError, StoreChangedError
+from aerosource.store import write_ahead_log
+from aerosource.store.location import is_url, store_location
+from aerosource.store.sqlite_file import LOCK_TIMEOUT, ReadOnlyFile, WritableFile, why_unwritable
 from aerosource.version import __version__
 
-LOCK_TIMEOUT = 120  # s for which a writer waits for another
 MIGRATION_LOCK = 0x61_65_72_6F  # the key of PostgreSQL's advisory lock, which writers share
 READ_ONLY = "25006"  # PostgreSQL's error for a write to a standby
+NOT_PERMITTED, NO_SUCH_TABLE = "42501", "42P01"  # two more of its errors
 # A writer whose machine dies must not keep its station locked.
 _IDLE_LIMIT = "set_config('idle_in_transaction_session_timeout', '60s', true)"
 # So that a server that has gone without a word is noticed within half a minute.
@@ -37,115 +41,253 @@ Upsert = postgresql.Insert | sqlite.Insert
 
 
 class Database:
-    """`location` is an SQLite file or a URL. A failed migration leaves the store as it was."""
+    """One store's transactions. A failed migration leaves the store as it was.
 
-    def __init__(self, location: str, create: bool) -> None:
-        url = _url(location)
-        self._is_sqlite = url.get_backend_name() == "sqlite"
-        if self._is_sqlite:
-            self.name = str(url.database)
-            self._engine = create_engine(url, connect_args={"timeout": LOCK_TIMEOUT}, hide_parameters=True)
-            _prepare_sqlite(self._engine, Path(self.name), create)
-            self._reader: Engine = self._engine
-            self._writer: Engine = self._engine.execution_options(writing=True)
-        else:
-            self.name = url.set(query={}).render_as_string(hide_password=True)
-            self._engine = create_engine(
-                url.set(drivername="postgresql+psycopg"),
-                connect_args={key: value for key, value in _CONNECTION.items() if key not in url.query},
-                isolation_level="READ COMMITTED",
-                hide_parameters=True,
-            )
-            self._reader = self._engine.execution_options(isolation_level="REPEATABLE READ")
-            self._writer = self._engine
-        event.listen(self._engine, "handle_error", self._name_an_outage)
-        self._migrations = Config()
-        self._migrations.set_main_option("script_location", "aerosource.store:migrations")
-        scripts = ScriptDirectory.from_config(self._migrations)
-        self._layouts = [script.revision for script in scripts.walk_revisions()]
-        self.layout = self._layouts[0]
+    Parameters
+    ----------
+    location
+        An SQLite file or a URL.
+    create
+        Make the store if there is none. It must then be writable.
+    untouched
+        Only read it, in the layout that it has.
+    """
+
+    def __init__(self, location: str, create: bool, untouched: bool = False) -> None:
+        location = store_location(location)
+        self._resources = ExitStack()
+        # Also at exit: SQLite's connections must close in the right order.
+        self._close = weakref.finalize(self, self._resources.close)
+        self._file: WritableFile | ReadOnlyFile | None = None
+        self._unwritable = "it was opened only to be read" if untouched else ""
+        self._identity: str | None = None
+        self.layout = _layouts()[0]
         try:
-            self.layout_found = self._migrate()
-        except (DBAPIError, InputError, ServerError) as error:
+            if is_url(location):
+                self._open_postgresql(location)
+            else:
+                self.name = location
+                self._open_sqlite(Path(location), create)
+            self.layout_found = self._settle_layout(untouched)
+        except (DBAPIError, sqlite3.Error, OSError) as error:
             self.close()
-            if isinstance(error, DBAPIError):
-                raise InputError(f"{self.name}: cannot be opened as a store: {error.orig}") from None
-            if self._is_sqlite:
+            raise InputError(f"{self.name}: cannot be opened as a store: {cause_of(error)}") from None
+        except (InputError, ServerError) as error:
+            self.close()
+            if self._file:
                 raise InputError(str(error)) from None
             raise
 
     def close(self) -> None:
-        self._engine.dispose()
+        self._close()
+
+    def _open_postgresql(self, location: str) -> None:
+        url = make_url(location)
+        self.name = url.set(query={}).render_as_string(hide_password=True)
+        self._writer = create_engine(
+            url.set(drivername="postgresql+psycopg"),
+            connect_args={key: value for key, value in _CONNECTION.items() if key not in url.query},
+            isolation_level="READ COMMITTED",
+            hide_parameters=True,
+        )
+        self._resources.callback(self._writer.dispose)
+        self._reader = self._writer.execution_options(isolation_level="REPEATABLE READ")
+        event.listen(self._writer, "handle_error", partial(_name_the_cause, self.name))
+
+    def _open_sqlite(self, path: Path, create: bool) -> None:
+        if path.is_dir():
+            raise InputError(f"{path} is a folder; name the store's file, such as {path / 'aerosource.db'}")
+        if not (create or path.exists()):
+            raise InputError(f"{path}: there is no store yet; 'aerosource run' makes it")
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}; choose another place with `store`") from None
+        self._unwritable = self._unwritable or why_unwritable(path.resolve())
+        if create:
+            self._refuse_if_unwritable()
+        self._connect_to(ReadOnlyFile(path) if self._unwritable else WritableFile(path, create))
+
+    def _connect_to(self, file: WritableFile | ReadOnlyFile) -> None:
+        self._file = self._resources.enter_context(closing(file))
+        pool = QueuePool if isinstance(file, WritableFile) else NullPool
+        self._reader = create_engine("sqlite://", creator=file.connect, poolclass=pool, hide_parameters=True)
+        self._resources.callback(self._reader.dispose)
+        self._writer = self._reader.execution_options(writing=True)
+        event.listen(self._reader, "begin", _begin_on_sqlite)
+        event.listen(self._reader, "handle_error", partial(_name_the_cause, self.name))
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
         """A transaction that sees one moment."""
-        with self._reader.begin() as connection:
+        with self._transaction(self._reader) as connection:
             self._check_layout(connection)
             yield connection
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
         """On SQLite this takes the write lock at once, and so never fails to upgrade to it."""
-        with self._writer.begin() as connection:
-            if not self._is_sqlite:
+        self._refuse_if_unwritable()
+        with self._transaction(self._writer) as connection:
+            if not self._file:
                 connection.exec_driver_sql(
                     f"SELECT {_IDLE_LIMIT}, pg_advisory_xact_lock_shared({MIGRATION_LOCK})"
                 )
             self._check_layout(connection)
             yield connection
 
+    @contextmanager
+    def replacing(self) -> Iterator[Connection]:
+        """On PostgreSQL, a transaction that holds all writers off. Once it commits, every user stops."""
+        with self._transaction(self._writer) as connection:
+            _hold_writers_off(connection)
+            self._check_layout(connection)
+            yield connection
+            connection.exec_driver_sql("UPDATE alembic_version SET version_num = version_num")
+
+    @contextmanager
+    def _transaction(self, engine: Engine) -> Iterator[Connection]:
+        if not (file := self._file):
+            with engine.begin() as connection:
+                yield connection
+            return
+        file.check()
+        driver = None
+        try:
+            with engine.begin() as connection:
+                driver = cast(sqlite3.Connection, connection.connection.driver_connection)
+                changes_before = driver.total_changes
+                yield connection
+                if changed := driver.total_changes != changes_before:
+                    write_ahead_log.stamp(driver)
+                    file.check()
+        finally:  # Whatever else went wrong, a file that has changed is its likely cause.
+            file.check(driver)
+        if changed:
+            file.committed()
+
+    def _refuse_if_unwritable(self) -> None:
+        if self._unwritable:
+            raise InputError(f"the store {self.name} cannot be written: {self._unwritable}")
+
     def _check_layout(self, connection: Connection) -> None:
-        """A newer release may migrate the store while this process runs."""
-        layout = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
-        if layout != self.layout:
+        """A newer release may migrate the store while this process runs, or a backup may be restored."""
+        layout, identity = self._layout_and_identity(connection)
+        if (layout, identity) != (self.layout, self._identity):
             self._refuse_if_newer(layout)
-            raise InputError(f"{self.name} has gone back to layout {layout}; start this process again")
+            raise StoreChangedError(f"{self.name} was restored or replaced")
+
+    def _layout_and_identity(self, connection: Connection) -> tuple[str | None, str | None]:
+        """PostgreSQL's xmin is the transaction that wrote the row, so any restore changes it."""
+        query = f"SELECT version_num, {'NULL' if self._file else 'xmin::text'} FROM alembic_version"
+        try:
+            layout, identity = connection.exec_driver_sql(query).first() or (None, None)
+        except ProgrammingError as error:
+            if getattr(error.orig, "sqlstate", None) != NO_SUCH_TABLE:
+                raise
+            return None, None
+        return layout, identity
 
     def _refuse_if_newer(self, layout: str | None) -> None:
-        if layout is not None and layout not in self._layouts:
+        if layout is not None and layout not in _layouts():
             raise InputError(
                 f"{self.name} was written by a newer aerosource: it has layout {layout}, and this release "
-                f"({__version__}) knows those up to {self.layout}. It is left untouched; upgrade to open it"
+                f"({__version__}) knows those up to {_layouts()[0]}. It is left untouched; upgrade to open it"
             )
 
-    def _name_an_outage(self, context: ExceptionContext) -> None:
-        if getattr(context.original_exception, "sqlstate", None) == READ_ONLY:
-            context.is_disconnect = True  # a new connection may reach the server that has taken over
-        if context.is_disconnect or isinstance(
-            context.sqlalchemy_exception, OperationalError | InterfaceError
-        ):
-            raise ServerError(f"the store {self.name}: {' '.join(str(context.original_exception).split())}")
+    def _settle_layout(self, untouched: bool) -> str | None:
+        """Returns the layout that the store had. A new one has none."""
+        with self._transaction(self._reader) as connection:
+            found = self._layout_of(connection)
+        if found is None and self._unwritable:
+            raise InputError(f"{self.name} is empty: it holds no store")
+        if found and untouched:
+            self.layout = found
+        elif found != self.layout:
+            if self._unwritable:
+                self._go_on_with_a_copy()
+            found = self._migrate()
+        with self._transaction(self._reader) as connection:
+            _, self._identity = self._layout_and_identity(connection)
+        if self._file:
+            self._file.watch()
+        return found
+
+    def _go_on_with_a_copy(self) -> None:
+        """An older layout that cannot be written is migrated, and read, in a temporary folder."""
+        copy = Path(self._resources.enter_context(TemporaryDirectory(prefix="aerosource-")), "store.db")
+        with self._transaction(self._reader) as connection, closing(sqlite3.connect(copy)) as target:
+            cast(sqlite3.Connection, connection.connection.driver_connection).backup(target)
+        self._connect_to(WritableFile(copy, create=False))
 
     def _migrate(self) -> str | None:
-        """Returns the layout that the store had. A new one has none."""
-        with self._reader.begin() as connection:
-            if self._layout_of(connection) == self.layout:
-                return self.layout
-        with self._writer.begin() as connection:
-            if not self._is_sqlite:
-                timeout = f"set_config('lock_timeout', '{LOCK_TIMEOUT}s', true)"
-                connection.exec_driver_sql(f"SELECT {_IDLE_LIMIT}, {timeout}")
-                connection.execute(select(func.pg_advisory_xact_lock(MIGRATION_LOCK)))
+        with self._transaction(self._writer) as connection:
+            if not self._file:
+                connection.exec_driver_sql(f"SELECT {_IDLE_LIMIT}")
+                _hold_writers_off(connection)
             layout = self._layout_of(connection)
-            if layout is None and inspect(connection).get_table_names():
-                raise InputError(
-                    f"{self.name} is a database of something else; choose another place with `store`"
-                )
-            self._migrations.attributes["connection"] = connection
             try:
-                command.upgrade(self._migrations, "head")
+                build_layout(connection, self.layout)
             except Exception as error:
-                cause = " ".join(str(error.orig if isinstance(error, DBAPIError) else error).split())
                 raise (ServerError if isinstance(error, ServerError) else InputError)(
-                    f"{self.name} could not be brought to layout {self.layout}, and is as it was: {cause}"
+                    f"{self.name} could not be brought to layout {self.layout}, and is as it was: "
+                    f"{cause_of(error)}"
                 ) from None
             return layout
 
     def _layout_of(self, connection: Connection) -> str | None:
         layout = MigrationContext.configure(connection).get_current_revision()
         self._refuse_if_newer(layout)
+        if layout is None and inspect(connection).get_table_names():
+            raise InputError(f"{self.name} is a database of something else, and not a store")
         return layout
+
+
+def build_layout(connection: Connection, layout: str) -> None:
+    """Run the migrations up to this one, in the connection's transaction."""
+    command.upgrade(_migrations(connection), layout)
+
+
+def cause_of(error: BaseException) -> str:
+    """The database's own words, in one line."""
+    return " ".join(str(error.orig if isinstance(error, DBAPIError) else error).split())
+
+
+def _migrations(connection: Connection | None = None) -> Config:
+    migrations = Config(attributes={"connection": connection})
+    migrations.set_main_option("script_location", "aerosource.store:migrations")
+    return migrations
+
+
+@cache
+def _layouts() -> list[str]:
+    """Newest first."""
+    return [script.revision for script in ScriptDirectory.from_config(_migrations()).walk_revisions()]
+
+
+def _begin_on_sqlite(connection: Connection) -> None:
+    connection.exec_driver_sql(
+        "BEGIN IMMEDIATE" if connection.get_execution_options().get("writing") else "BEGIN"
+    )
+
+
+def _hold_writers_off(connection: Connection) -> None:
+    connection.exec_driver_sql(f"SELECT set_config('lock_timeout', '{LOCK_TIMEOUT}s', true)")
+    connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({MIGRATION_LOCK})")
+
+
+def _name_the_cause(name: str, context: ExceptionContext) -> None:
+    """Tell an outage, which passes, from what a person must put right."""
+    error = context.original_exception
+    state, code = getattr(error, "sqlstate", None), getattr(error, "sqlite_errorcode", 0) & 0xFF
+    if state == NOT_PERMITTED or code == sqlite3.SQLITE_READONLY:
+        raise InputError(f"the store {name} does not allow this: {cause_of(error)}")
+    if code == sqlite3.SQLITE_CORRUPT:
+        raise InputError(f"{name} is damaged: {cause_of(error)}")
+    if state == READ_ONLY:
+        context.is_disconnect = True  # a new connection may reach the server that has taken over
+    if context.is_disconnect or isinstance(context.sqlalchemy_exception, OperationalError | InterfaceError):
+        raise ServerError(f"the store {name}: {cause_of(error)}")
 
 
 def inserter(dialect: str, table: Table) -> Upsert:
@@ -165,50 +307,3 @@ def adding_new(dialect: str, table: Table) -> Upsert:
     return inserter(dialect, table).on_conflict_do_nothing()
 
 
-def _url(location: str) -> URL:
-    try:
-        url = make_url(location) if "://" in location else URL.create("sqlite", database=location)
-    except (ArgumentError, ValueError):  # their messages may quote the password
-        url = URL.create("unknown")
-    if url.get_backend_name() not in ("sqlite", "postgresql", "postgres") or "@" in (url.host or ""):
-        raise InputError(
-            "`store` is neither a file nor a URL such as postgresql://user@host/database; "
-            "a password is best given in PGPASSWORD"
-        )
-    return url
-
-
-def _prepare_sqlite(engine: Engine, path: Path, create: bool) -> None:
-    if path.is_dir():
-        raise InputError(f"{path} is a folder; name the store's file, such as {path / 'aerosource.db'}")
-    if not (create or path.exists()):
-        raise InputError(f"{path}: there is no store yet; 'aerosource run' makes it")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}; choose another place with `store`") from None
-
-    @event.listens_for(engine, "connect")
-    def take_over_transactions(connection: sqlite3.Connection, _: Any) -> None:
-        # The driver would begin none for a SELECT or a CREATE, so reads would tear and migrations half land.
-        connection.isolation_level = None
-        if connection.execute("PRAGMA page_count").fetchone() == (0,):
-            _use_write_ahead_log(connection)
-
-    @event.listens_for(engine, "begin")
-    def begin(connection: Connection) -> None:
-        connection.exec_driver_sql(
-            "BEGIN IMMEDIATE" if connection.get_execution_options().get("writing") else "BEGIN"
-        )
-
-
-def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
-    """SQLite does not wait for its lock here, and two runs may be making the store at once."""
-    for tries_left in range(100, -1, -1):
-        try:
-            connection.execute("PRAGMA journal_mode=WAL")
-            return
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or not tries_left:
-                raise
-            time.sleep(0.05)
