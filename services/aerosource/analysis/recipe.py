@@ -20,6 +20,7 @@ from aerosource.config.instruments import MissingCode, TimeFormat, Unit
 from aerosource.config.network import explain_mistake
 from aerosource.config.values import Name, Zone, seconds_in
 from aerosource.errors import InputError, nearest
+from aerosource.store.location import is_url, store_location
 from aerosource.text import read_text
 from aerosource_models import workbench
 from aerosource_models.bayesian.family import METHODS, Series

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from aerosource.config import StationSettings, load_settings
 from aerosource.errors import InputError
 from aerosource.readers.ingest.listing import matches
-from aerosource.store.location import store_location
+from aerosource.store.location import COMPANIONS, store_location
 from aerosource.times import Seconds
 
 if TYPE_CHECKING:
@@ -30,6 +30,8 @@ class Connection:
         self.settings = load_settings(Path(path).absolute())
         given = store or os.environ.get("AEROSOURCE_STORE") or self.settings.path.with_suffix(".db")
         self.location = store_location(given)
+        if Path(self.location) == self.settings.path:
+            raise InputError("it is the settings file", "store")
         self._store: Store | None = None
         self._opening = threading.Lock()
 
@@ -37,6 +39,11 @@ class Connection:
     def folder(self) -> Path:
         """The settings' file patterns are relative to this."""
         return self.settings.path.parent
+
+    @property
+    def default_spool(self) -> Path:
+        """Where a feed keeps its place, unless it is told another."""
+        return self.settings.path.with_suffix(".feed.db")
 
     def store(self, create: bool = False) -> Store:
         from aerosource.store.store import Store  # slow to import, and `check` does without it
@@ -70,7 +77,9 @@ class Connection:
     def output(self, out: PathLike) -> Path:
         """Return the path of a file to write, unless that would overwrite an input or be taken for one."""
         target, folder = Path(out).resolve(), self.folder.resolve()
-        if target in (self.settings.path.resolve(), Path(self.location).resolve()):
+        stores = Path(self.location).resolve(), self.default_spool.resolve()
+        parts = [Path(f"{store}{suffix}") for store in stores for suffix in ("", *COMPANIONS)]
+        if target in (self.settings.path.resolve(), *parts):
             raise InputError(f"{out} is the settings file or the store; choose another name", "out")
         for station in self.settings.stations.values():
             for name, instrument in station.streams.items():

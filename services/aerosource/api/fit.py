@@ -168,7 +168,7 @@ def adopted_library(
         About instrument files that were not found or could not be read.
     """
     settings, warnings = connection.station(station), []
-    with connection.store(create=True).snapshot(station) as snapshot:
+    with connection.store(create=not Path(connection.location).is_file()).snapshot(station) as snapshot:
         state = snapshot.station(settings)
         if not state.timeline.span:
             scan = scan_station(connection.folder, settings, {}, clock.now(), 0)

@@ -9,10 +9,12 @@ from aerosource.api.connection import Connection, PathLike
 from aerosource.api.station import Station
 from aerosource.api.station_group import StationGroup
 from aerosource.runner import LOOPBACK, TIME_LIMIT
+from aerosource_models.progress import OnProgress, quiet
 
 if TYPE_CHECKING:
     import threading
 
+    from aerosource.api.backups import Backup, Restoration
     from aerosource.api.checks.station import StationCheck
     from aerosource.api.dead_letters import DeadLetters
     from aerosource.api.explain import ExplainedHour
@@ -166,3 +168,40 @@ class Network(StationGroup):
         from aerosource.api.upkeep import migrate
 
         return migrate(self._connection)
+
+    def backup(self, out: PathLike, *, on_progress: OnProgress = quiet) -> Backup:
+        """Copy the store, as it is at one moment, into a new SQLite file. Services may go on writing.
+
+        The file appears only when it is whole. The store is not migrated, so back up before an upgrade
+        with either version.
+
+        Parameters
+        ----------
+        out
+            The file to make. One that exists is never overwritten.
+        on_progress
+            Called with a phase, and the rows that are done and in all.
+        """
+        from aerosource.api.backups import back_up
+
+        return back_up(self._connection, out, on_progress)
+
+    def restore(self, backup: PathLike, *, on_progress: OnProgress = quiet) -> Restoration:
+        """Put a backup in the store's place, and keep what it replaces. Running processes stop.
+
+        Parameters
+        ----------
+        backup
+            A backup, or the file or URL of another store. It is checked first, and never changed.
+        on_progress
+            Called with a phase, and the rows that are done and in all.
+
+        Raises
+        ------
+        InputError
+            If the backup is damaged, is no store, is of a newer version, or has none of these stations.
+            The store is then as it was.
+        """
+        from aerosource.api.backups import restore
+
+        return restore(self._connection, backup, on_progress)

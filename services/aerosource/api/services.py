@@ -4,7 +4,6 @@
 """
 
 import logging
-import os
 import threading
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
@@ -14,6 +13,7 @@ from aerosource import clock
 from aerosource.api.connection import Connection, PathLike
 from aerosource.api.run import Senders, check_time_limit
 from aerosource.errors import InputError
+from aerosource.store.location import store_location
 from aerosource.store.store import Store
 from aerosource.store.stored_station import StoredStation
 from aerosource.times import start_of
@@ -40,7 +40,7 @@ def feed(
 
     if speed is not None and not speed > 0:
         raise InputError("it must be above 0; without it, the feed publishes as fast as it can", "speed")
-    location = os.fspath(spool or connection.settings.path.with_suffix(".feed.db"))
+    location = store_location(spool or connection.default_spool, "spool")
     with _serving("feed", connection, stop, host, port) as service:
         settings = {name: connection.station(name) for name in stations}
         own = Feed(service, connection.folder, settings, connection.settings.needing_kafka(), location, speed)

@@ -21,6 +21,7 @@ from aerosource.cli import (
     log,
     network,
     results,
+    upkeep,
 )
 from aerosource.cli.flags import with_flags
 from aerosource.errors import InputError, ServerError, StaleResultsWarning
@@ -35,6 +36,7 @@ app.add_typer(log.app)
 app.add_typer(audit.app)
 app.add_typer(alerts.app, name="alerts")
 app.add_typer(network.app)
+app.add_typer(upkeep.app)
 app.add_typer(grafana.app, name="grafana")
 
 # The packages of the extra `stream`.

@@ -49,17 +49,19 @@ class Database:
         An SQLite file or a URL.
     create
         Make the store if there is none. It must then be writable.
-    untouched
-        Only read it, in the layout that it has.
+    migrate
+        Without this, it stays in the layout that it has, which is then `layout`.
+    read_only
+        Leave an SQLite file as it is, to the byte, though it could be written.
     """
 
-    def __init__(self, location: str, create: bool, untouched: bool = False) -> None:
+    def __init__(self, location: str, create: bool, migrate: bool = True, read_only: bool = False) -> None:
         location = store_location(location)
         self._resources = ExitStack()
         # Also at exit: SQLite's connections must close in the right order.
         self._close = weakref.finalize(self, self._resources.close)
         self._file: WritableFile | ReadOnlyFile | None = None
-        self._unwritable = "it was opened only to be read" if untouched else ""
+        self._unwritable = "it was opened only to be read" if read_only else ""
         self._identity: str | None = None
         self.layout = _layouts()[0]
         try:
@@ -68,7 +70,7 @@ class Database:
             else:
                 self.name = location
                 self._open_sqlite(Path(location), create)
-            self.layout_found = self._settle_layout(untouched)
+            self.layout_found = self._settle_layout(migrate)
         except (DBAPIError, sqlite3.Error, OSError) as error:
             self.close()
             raise InputError(f"{self.name}: cannot be opened as a store: {cause_of(error)}") from None
@@ -195,16 +197,16 @@ class Database:
                 f"({__version__}) knows those up to {_layouts()[0]}. It is left untouched; upgrade to open it"
             )
 
-    def _settle_layout(self, untouched: bool) -> str | None:
+    def _settle_layout(self, migrate: bool) -> str | None:
         """Returns the layout that the store had. A new one has none."""
         with self._transaction(self._reader) as connection:
             found = self._layout_of(connection)
-        if found is None and self._unwritable:
+        if found is None and (self._unwritable or not migrate):
             raise InputError(f"{self.name} is empty: it holds no store")
-        if found and untouched:
+        if found and not migrate:
             self.layout = found
         elif found != self.layout:
-            if self._unwritable:
+            if self._file and self._unwritable:
                 self._go_on_with_a_copy()
             found = self._migrate()
         with self._transaction(self._reader) as connection:
@@ -305,5 +307,3 @@ def overwriting(dialect: str, table: Table) -> Upsert:
 @cache
 def adding_new(dialect: str, table: Table) -> Upsert:
     return inserter(dialect, table).on_conflict_do_nothing()
-
-

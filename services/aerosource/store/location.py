@@ -10,11 +10,13 @@ from urllib.parse import unquote
 
 from aerosource.errors import InputError
 
+COMPANIONS = "-wal", "-shm", "-journal"  # the files that SQLite keeps beside a database
 _SQLITE = "sqlite:///"
 _SCHEME = re.compile(r"postgres(ql)?(\+\w+)?://")
 # As SQLAlchemy divides it. A user's name may hold an @, and a password may not.
 _AFTER_SCHEME = re.compile(
-    r"([^:/=\s]*(?P<password>:[^@]*)?@)?(?P<server>[^/?]*)(/(?P<database>[^?]*))?(\?(?P<options>.*))?", re.DOTALL
+    r"([^:/=\s]*(?P<password>:[^@]*)?@)?(?P<server>[^/?]*)(/(?P<database>[^?]*))?(\?(?P<options>.*))?",
+    re.DOTALL,
 )
 _SERVER = re.compile(r"(\[[\w:.%]+\]|[^:@=;&\s]*)(:\d+)?")
 _PASSWORD = re.compile(r"(password|passwd|pwd)\s*=", re.IGNORECASE)

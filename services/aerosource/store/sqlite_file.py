@@ -15,10 +15,10 @@ from pathlib import Path
 from aerosource import clock
 from aerosource.errors import InputError, StoreChangedError
 from aerosource.store import write_ahead_log
+from aerosource.store.location import COMPANIONS
 from aerosource.times import datetime_of
 
 LOCK_TIMEOUT = 120  # s for which a writer waits for another
-COMPANIONS = "-wal", "-shm", "-journal"  # the files that SQLite keeps beside a database
 _log = logging.getLogger(__name__)
 
 
@@ -99,7 +99,7 @@ class WritableFile:
                 return
             if _size(self._path) and not _is_whole_alone(self._path):
                 raise InputError(
-                    f"{self._name} is damaged, or is still being copied: it does not go with {self._wal.name}, "
+                    f"{self._name} is damaged, or is still being copied: it does not go with its -wal, "
                     "and is not whole without it. 'aerosource restore' puts a backup in its place"
                 )
             _set_aside(self._wal, log)
@@ -127,6 +127,8 @@ class _Watch:
             found = name.stat()
         except (FileNotFoundError, NotADirectoryError):
             return f"{name} was deleted or moved away"
+        except OSError as error:
+            return f"{name} went out of reach ({error.strerror})"
         if not os.path.samestat(found, self._file):
             return f"{name} was replaced by another file"
         if _version(found) != self._verified:  # by a checkpoint, as a rule
@@ -167,10 +169,10 @@ class _Watch:
 
     def _rescue(self) -> bool:
         """A file that was moved away, or that lost its log, is made whole, unless others have written it."""
-        with suppress(FileNotFoundError, NotADirectoryError):
-            if os.path.samestat(self._path.stat(), self._file):
-                if _size(self._wal) or not write_ahead_log.belongs(self._log, self._path):
-                    return False
+        with suppress(OSError):
+            in_place = os.path.samestat(self._path.stat(), self._file)
+            if in_place and (_size(self._wal) or not write_ahead_log.belongs(self._log, self._path)):
+                return False
         return self.checkpoint()
 
     def close(self, changed: bool) -> None:
@@ -193,9 +195,10 @@ class ReadOnlyFile:
     def connect(self) -> sqlite3.Connection:
         before, logged = _version_at(self._path), False
         with suppress(FileNotFoundError), FileIO(beside(self._path, "-wal")) as log:
-            logged = bool(log.read(1)) and write_ahead_log.belongs(log, self._path) is not False
-        if logged and beside(self._path, "-shm").exists():
-            return _connect(self._path, "mode=ro&readonly_shm=1")
+            if write_ahead_log.belongs(log, self._path) is not False:
+                if beside(self._path, "-shm").exists():
+                    return _connect(self._path, "mode=ro")
+                logged = os.fstat(log.fileno()).st_size > 0
         # SQLite can take no lock without a -shm file. In exclusive mode it indexes the log in memory.
         connection = _connect(self._path, "mode=ro&vfs=unix-none" if logged else "immutable=1")
         connection.execute("PRAGMA locking_mode = EXCLUSIVE")
