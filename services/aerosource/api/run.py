@@ -300,7 +300,7 @@ class Senders:
     def influxdb_health(self) -> dict[str, float]:
         if not (self._influx and self._background):
             return {}
-        refused = self._influx.influx.points_refused
+        refused = self._influx.influx.refused_writes
         return {"influxdb_up": not self._background.problem, "refused_writes": refused}
 
 

@@ -1,7 +1,7 @@
 """Look after the store's layout, and the view of the store in InfluxDB."""
 
 from collections.abc import Collection
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -47,7 +47,7 @@ def rebuild_influxdb(
     wanted = {name: connection.station(name) for name in stations}
     stored = tuple(name for name in connection.store().overview() if name in wanted)
     with closing(influx_sender(connection, stored)) as sender:
-        sender.outbox.queue_everything(erase=True)
+        sender.outbox.queue_rebuild()
         empty_outbox(sender, on_progress)
     return stored
 
@@ -62,10 +62,16 @@ def send_to_influxdb(
 
 
 def influx_sender(connection: Connection, stations: Collection[str]) -> "Sender":
+    """Raises `InputError` if the server is of a kind that cannot hold the view."""
     from aerosource.outputs.influx.sender import Sender  # its client is slow to load
 
     settings = {name: connection.station(name) for name in stations}
-    return Sender(connection.store(), settings, connection.settings.needing_influxdb())
+    sender = Sender(connection.store(), settings, connection.settings.needing_influxdb())
+    with ExitStack() as on_failure:
+        on_failure.callback(sender.close)
+        sender.refuse_unsupported()
+        on_failure.pop_all()
+    return sender
 
 
 def empty_outbox(sender: "Sender", on_progress: OnProgress) -> None:
@@ -80,8 +86,8 @@ def empty_outbox(sender: "Sender", on_progress: OnProgress) -> None:
         sender.send_all(report)
     except ServerError as error:
         raise ServerError(f"{error}\nThe results are in the store, and the next run sends them.") from None
-    if refused := sender.influx.points_refused:
+    if refused := sender.influx.refused_writes:
         raise ServerError(
-            f"InfluxDB refused some points in {refused} of the writes; its reason is in the log. "
-            "Mend that, and then run 'aerosource influxdb rebuild'"
+            f"InfluxDB refused some points in {refused} of the writes, and took the others. It answered "
+            f"{sender.influx.refusal}\nMend that, and then run 'aerosource influxdb rebuild'"
         )

@@ -108,13 +108,19 @@ class InfluxOutbox:
         with self._database.reading() as connection:
             return connection.execute(select(func.count()).where(self._ours)).scalar_one()
 
-    def queue_everything(self, erase: bool) -> None:
+    def queue_rebuild(self) -> None:
+        """Have our stations erased, and then sent again."""
         for station in self._stations:
             with self._database.writing() as connection:
-                if erase:
-                    _queue(connection, station, [range(WHOLE, WHOLE)])
-                else:
-                    _queue_every_day(connection, station)
+                _queue(connection, station, [range(WHOLE, WHOLE)])
+
+    def queue_whole_store(self) -> None:
+        """Every day of every station, also of those that other senders have: InfluxDB has lost them all."""
+        with self._database.reading() as connection:
+            stations = connection.scalars(select(schema.stations.c.station)).all()
+        for station in stations:
+            with self._database.writing() as connection:
+                _queue_every_day(connection, station)
 
     def take(self, skip: Collection[str] = ()) -> list[ChangedHours]:
         """Lease some stations, and return their most urgent rows: single hours first, then newer days."""

@@ -9,13 +9,14 @@ from collections.abc import Callable, Mapping
 
 from aerosource import clock
 from aerosource.errors import InputError, ServerError
-from aerosource.outputs.influx.client import NoDatabaseError
+from aerosource.outputs.influx.client import SetupError
 from aerosource.outputs.influx.points import service_point
 from aerosource.outputs.influx.sender import Sender
 
 LOOK_EVERY = 0.5  # s, for rows that other processes have left
 GATHER = 0.2  # s for which hours that keep coming collect, as a batch of one costs as much as several
 RETRY_AFTER = 2  # s
+AFTER_A_SETUP_ERROR = 10  # s, as a person has to mend it
 REPORT_EVERY = 15  # s
 STOP_TIMEOUT = 5  # s for the batch under way when the process stops
 _log = logging.getLogger(__name__)
@@ -52,11 +53,9 @@ class BackgroundSender:
             except Exception as error:
                 if str(error) != self.problem:
                     expected = isinstance(error, InputError | ServerError)
-                    _log.warning(
-                        "results wait in the outbox", extra={"cause": str(error)}, exc_info=not expected
-                    )
+                    _log.warning("results wait in the outbox: %s", error, exc_info=not expected)
                 self.problem = str(error)
-                self._stopping.wait(RETRY_AFTER)
+                self._stopping.wait(AFTER_A_SETUP_ERROR if isinstance(error, SetupError) else RETRY_AFTER)
                 continue
             if sent and self.problem:
                 _log.info("InfluxDB is being written again")
@@ -70,9 +69,6 @@ class BackgroundSender:
         if time.monotonic() - self._reported < REPORT_EVERY:
             return False
         instance = f"{socket.gethostname()}-{os.getpid()}"
-        try:
-            self.sender.influx.write([service_point(self._role, instance, clock.now(), self._figures())])
-            self._reported = time.monotonic()
-        except NoDatabaseError:
-            self.sender.start_database()
+        self.sender.send_point(service_point(self._role, instance, clock.now(), self._figures()))
+        self._reported = time.monotonic()
         return True

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from aerosource.times import Seconds
 
+EMPTY_DELETION = 'DELETE FROM "aerosource_never_written" WHERE time < 0'
 _CONTROLS = dict.fromkeys([*range(32), 127], " ")
 # Line protocol cannot hold a line break in a tag, nor every backslash, so look-alikes stand in.
 _HELD_IN_TAG = str.maketrans(_CONTROLS | {ord("\\"): "\N{REVERSE SOLIDUS OPERATOR}"})
@@ -32,12 +34,19 @@ class Point(NamedTuple):
     def line(self) -> str:
         """Every number is written as a float, as a field cannot change its type later."""
         fields = ",".join(
-            f'{key}="{value.translate(_STRING)}"' if isinstance(value, str) else f"{key}={float(value)!r}"
-            for key, value in ((key, self.fields[key]) for key in self.stated)
+            f"{key}={_quoted(value) if isinstance(value, str) else float(value)}"
+            for key, value in self.fields.items()
+            if isinstance(value, str) or math.isfinite(value)
         )
         return f"{self.series} {fields} {self.time}"
 
 
+@lru_cache(maxsize=4096)
+def _quoted(text: str) -> str:
+    return f'"{text.translate(_STRING)}"'
+
+
+@lru_cache(maxsize=4096)
 def series(measurement: str, **tags: str) -> str:
     pairs = (f"{key}={tags[key].translate(_HELD_IN_TAG).translate(_TAG)}" for key in sorted(tags))
     return ",".join([measurement, *pairs])
@@ -51,4 +60,4 @@ def deletion(measurement: str, station: str, start: Seconds | None = None, end: 
 
 
 def creation(database: str) -> str:
-    return f'CREATE DATABASE "{database.translate(_STRING)}"'
+    return f"CREATE DATABASE {_quoted(database)}"

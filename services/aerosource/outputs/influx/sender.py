@@ -2,19 +2,22 @@
 
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 
 from aerosource.backoff import Backoff
 from aerosource.config import StationSettings
 from aerosource.config.servers import InfluxSettings
-from aerosource.errors import ServerError
-from aerosource.outputs.influx.client import Influx, NoDatabaseError
+from aerosource.errors import InputError, ServerError
+from aerosource.outputs.influx.client import Influx, NoDatabaseError, UnsupportedError
+from aerosource.outputs.influx.protocol import Point
 from aerosource.outputs.influx.updates import Updates
 from aerosource.store.influx_outbox import HOURS_AT_ONCE, InfluxOutbox
 from aerosource.store.snapshot import Snapshot
 from aerosource.store.store import Store
 
 AFTER_A_DELETION = 10  # s for which a station is paused after a deletion has failed
+AT_THE_START = 2  # s for which a process that starts waits to learn what kind of server it has
 _log = logging.getLogger(__name__)
 
 
@@ -30,27 +33,63 @@ class Sender:
         self._store = store
         self._updates = Updates(stations)
         self._backoff = Backoff()
+        self._checked = False  # since the last failure
+        self._all_queued = False  # since InfluxDB last took a point
 
     def close(self) -> None:
         self.outbox.close()
         self.influx.close()
 
+    def refuse_unsupported(self) -> None:
+        """Raise `InputError` if the server can never hold the view. Any other trouble may pass."""
+        with suppress(ServerError):
+            try:
+                self.influx.check(AT_THE_START)
+            except UnsupportedError as error:
+                raise InputError(str(error)) from None
+            self._checked = True
+
     def send_some(self) -> bool:
         """Send one batch. Returns whether there was one."""
-        try:
-            return self._send()
-        except BaseException as error:
-            self.outbox.give_up()
-            if not isinstance(error, NoDatabaseError):
-                raise
-        self.start_database()
-        return True
+        return self._attempt(self._send)
 
-    def start_database(self) -> None:
-        """A database that has to be made holds nothing of what was sent before."""
-        self.outbox.queue_everything(erase=False)
-        self.influx.create_database()
-        _log.info("created the InfluxDB database")
+    def send_point(self, point: Point) -> None:
+        """Write a point that is not from the store."""
+        self._attempt(lambda: self._write([point]))
+
+    def _attempt(self, send: Callable[[], bool]) -> bool:
+        """After a failure the store is left alone until InfluxDB passes its check, so waiting is cheap."""
+        try:
+            self._check()
+            return send()
+        except BaseException as error:
+            if self._checked:
+                self._checked = False
+                self.outbox.give_up()
+            if self._all_queued or not isinstance(error, NoDatabaseError):
+                raise
+        # A new database holds nothing of what was sent before. This is stored before anybody makes it.
+        self.outbox.queue_whole_store()
+        self._all_queued = True
+        return self._attempt(send)
+
+    def _check(self) -> None:
+        if self._checked:
+            return
+        try:
+            self.influx.check()
+        except NoDatabaseError:
+            if not (self._all_queued and self.influx.create_database()):
+                raise
+            _log.info("created the InfluxDB database")
+        self._checked = True
+
+    def _write(self, points: Sequence[Point]) -> bool:
+        """Returns whether there were any."""
+        self.influx.write(points)
+        if points:
+            self._all_queued = False
+        return bool(points)
 
     def _send(self) -> bool:
         if not (entries := self.outbox.take(skip=self._backoff.paused())):
@@ -62,12 +101,12 @@ class Sender:
                 with self._backoff.on_fault(entry.station):
                     updates[entry] = self._updates.of(entry, Snapshot(connection, entry.station))
         plain = [entry for entry, update in updates.items() if not update.deletions]
-        self.influx.write([point for entry in plain for point in updates[entry].points])
+        self._write([point for entry in plain for point in updates[entry].points])
         done, failure = plain, None
         for entry in (entry for entry in updates if entry not in plain):
             try:
                 self.influx.run(updates[entry].deletions)
-                self.influx.write(updates[entry].points)
+                self._write(updates[entry].points)
             except ServerError as error:  # deleting can be slow, and must not hold up other stations
                 self._backoff.pause(
                     entry.station, 0 if isinstance(error, NoDatabaseError) else AFTER_A_DELETION

@@ -1,34 +1,15 @@
 """The embedded runner and a real InfluxDB: it must always show what a fresh copy of the store would."""
 
 import json
-import subprocess
-import sys
 import uuid
 
 import pandas as pd
 import pytest
 
 from aerosource import RunError
-from aerosource.outputs.influx.points import OF_A_STATION
-from support.processes import assert_shows, influx_settings, shown_in, wait_for
+from support.influx_view import PATIENCE, View, following
+from support.processes import assert_shows, wait_for
 from support.stations import START, SimulatedStation
-
-
-class View:
-    def __init__(self, station, influxdb, monkeypatch, database=None):
-        self.influxdb, self.database = influxdb, database or uuid.uuid4().hex
-        monkeypatch.setenv("AEROSOURCE_INFLUXDB_TOKEN", influxdb.token)
-        station.config.write_text(station.config.read_text() + influx_settings(influxdb, self.database))
-
-    def __getitem__(self, measurement):
-        return shown_in(self.influxdb, self.database, measurement)
-
-    def assert_a_rebuild_changes_nothing(self, station):
-        before = {name: self[name] for name in OF_A_STATION}
-        with station.open() as town:
-            town.rebuild_influxdb()
-        for name, table in before.items():
-            pd.testing.assert_frame_equal(self[name], table, check_exact=True)
 
 
 @pytest.fixture
@@ -115,17 +96,17 @@ def test_a_database_that_was_lost_is_rebuilt(view, running):
     assert_shows(view["contribution"], running.export())
 
 
-def test_results_outlast_an_outage(running, own_servers, monkeypatch):
+def test_results_outlast_an_outage(running, own_servers, monkeypatch, caplog):
     view = View(running, own_servers.influxdb, monkeypatch)
     own_servers.influxdb.stop()
     with pytest.raises(RunError, match="the next run sends them") as raised:
         running.run()
     assert not raised.value.only_input
-    with subprocess.Popen([sys.executable, "-m", "aerosource", "run", running.config]) as following:
+    expected = running.export()
+    with following(running):
+        wait_for(lambda: "wait in the outbox: InfluxDB at" in caplog.text, "the warning", PATIENCE)
         own_servers.influxdb.start()
-        expected = running.export()
-        wait_for(lambda: len(view["contribution"]) == len(expected), "the results")
-        following.terminate()
+        wait_for(lambda: view.count("contribution") == len(expected), "the results", PATIENCE)
     assert_shows(view["contribution"], expected)
 
 
