@@ -34,6 +34,7 @@ x-store-client: &store-client
     - aerosource
   environment:
     AEROSOURCE_STORE: postgresql://aerosource@postgres:5432/aerosource
+    NUMBA_CACHE_DIR: /tmp/numba  # This /tmp is the container's own.
   volumes:
     - demo:/var/lib/aerosource:ro
     - postgres-secrets:/secrets/postgres:ro

@@ -73,6 +73,7 @@ containers:
       - --port={{ $values.metrics.port }}
       {{- end }}
     env:
+      - {name: NUMBA_CACHE_DIR, value: /tmp/numba}
       {{- if has "store" $servers }}
       - name: AEROSOURCE_STORE
         {{- /* Kubernetes would expand $(NAME). */}}

@@ -1,15 +1,15 @@
 """The compiled step of the archetype fit: each hour's most probable contributions. It validates nothing."""
 
 import numpy as np
-from numba import njit
 
 from aerosource_models.arrays import Matrix, Vector
+from aerosource_models.compilation import compiled
 
 MOST_STEPS = 40
 TOLERANCE = 1e-4  # of an hour's Q
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def most_probable_logs(gram: Matrix, linear: Matrix, precision: Matrix, mean: Vector, logs: Matrix) -> None:
     """Minimise gᵀ·gram·g − 2·gᵀ·linear + (x − mean)ᵀ·precision·(x − mean) over x = log g, for each hour.
 
@@ -49,7 +49,7 @@ def most_probable_logs(gram: Matrix, linear: Matrix, precision: Matrix, mean: Ve
                 x[k] += step[k] / longest
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _solve(gram: Matrix, g: Vector, precision: Matrix, slope: Vector, root: Matrix, step: Vector) -> None:
     """Solve (g·gram·g + precision)·step = slope by Cholesky. LAPACK's call costs more than this work."""
     for k in range(len(g)):

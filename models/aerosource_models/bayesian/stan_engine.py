@@ -1,9 +1,12 @@
 """Sample with Stan, through cmdstanpy."""
 
+import atexit
 import hashlib
 import logging
+import shutil
 import tempfile
 from collections.abc import Iterator
+from functools import cache
 from importlib import resources
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -61,23 +64,32 @@ def compiled_program() -> "CmdStanModel":
     folder = (
         user_cache_path("aerosource") / "stan" / hashlib.sha256(source + cmdstan().encode()).hexdigest()[:16]
     )
-    from cmdstanpy import CmdStanModel, compile_stan_file
+    from cmdstanpy import CmdStanModel
 
     logging.getLogger("cmdstanpy").disabled = True  # it prints every step, and what fails is raised
-    found = list(folder.glob("factorisation*"))
-    if not found:
+    return CmdStanModel(exe_file=next(folder.glob("factorisation*"), None) or _built(source, folder))
+
+
+@cache
+def _built(source: bytes, folder: Path) -> Path:
+    """Compile the program into `folder`, or else into a private one that lasts as long as this process."""
+    from cmdstanpy import compile_stan_file
+
+    try:
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=folder) as scratch:  # another process may be at it too
-                program = Path(scratch, "factorisation.stan")
-                program.write_bytes(source)
-                built = Path(compile_stan_file(program))
-                found = [built.replace(folder / built.name)]
-        except (OSError, ValueError) as error:
-            raise StanError(
-                f"the Stan program could not be compiled in {folder}: {str(error)[-2000:]}"
-            ) from None
-    return CmdStanModel(exe_file=found[0])
+            scratch = tempfile.TemporaryDirectory(dir=folder)  # another process may be at it too
+        except OSError:
+            folder = Path(tempfile.mkdtemp(prefix="aerosource-stan-"))
+            atexit.register(shutil.rmtree, folder, ignore_errors=True)
+            scratch = tempfile.TemporaryDirectory(dir=folder)
+        with scratch:
+            program = Path(scratch.name, "factorisation.stan")
+            program.write_bytes(source)
+            built = Path(compile_stan_file(program))
+            return built.replace(folder / built.name)
+    except (OSError, ValueError) as error:
+        raise StanError(f"the Stan program could not be compiled in {folder}: {str(error)[-2000:]}") from None
 
 
 def sample(

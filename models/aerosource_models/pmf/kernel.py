@@ -12,9 +12,9 @@ memory. Nothing is validated here, and nothing is allocated inside the loop.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from aerosource_models.arrays import Indices, Matrix, Vector
+from aerosource_models.compilation import compiled
 from aerosource_models.pmf.matmul import times, times_transposed
 
 SWEEPS = 3  # coordinate sweeps in each half step; chosen
@@ -22,7 +22,7 @@ CHECK_EVERY = 10  # iterations between two tests of convergence; chosen
 TIE_PRECISION = 1e-10  # share of the size of a tie's terms; chosen
 TIE_STEPS = 200  # the most iterations spent on meeting a tie; chosen
 
-_kernel = njit(cache=True, nogil=True, fastmath={"reassoc", "contract", "nsz", "arcp"}, error_model="numpy")
+_kernel = compiled(fastmath={"reassoc", "contract", "nsz", "arcp"}, error_model="numpy")
 
 
 class Rules(NamedTuple):

@@ -10,11 +10,12 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 from aerosource_models.arrays import Matrix
+from aerosource_models.compilation import compiled
 
 ROWS, COLUMNS, LANES = 4, 2, 4  # a tile's rows, its vectors in a row, and the numbers in a vector
 MOST_CELLS = 200_000  # of the larger operand; beyond the cache, BLAS's copying pays; chosen
@@ -103,7 +104,7 @@ def _transposed_tile(_: Any, left: Any, right: Any, out: Any, row: Any, column: 
     return types.void(left, right, out, types.intp, types.intp), emit
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def times(left: Matrix, right: Matrix, out: Matrix) -> None:
     """Set `out` (m × n) to `left` (m × k) times `right` (k × n).
 
@@ -118,7 +119,7 @@ def times(left: Matrix, right: Matrix, out: Matrix) -> None:
             _tile(left, right, out, row, min(column, size - width))  # type: ignore[call-arg]
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def times_transposed(left: Matrix, right: Matrix, out: Matrix) -> None:
     """Set `out` (m × n) to `left` (m × k) times the transpose of `right` (n × k).
 

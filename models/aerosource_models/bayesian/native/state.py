@@ -2,13 +2,12 @@
 
 from typing import NamedTuple
 
-from numba import njit
-
 from aerosource_models.arrays import Matrix, Vector
+from aerosource_models.compilation import compiled
 
 # No fastmath, though it saves a fifth of the time: kernels that call each other then round differently
 # when they come from the cache, so the run that compiled them could not be repeated.
-kernel = njit(cache=True, nogil=True, error_model="numpy")
+kernel = compiled(error_model="numpy")
 TINY = 1e-100  # stands in for a positive number that rounding has made zero
 
 
