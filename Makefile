@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Python compiles each module once, when it is first used. Most of the tools' modules never are.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-all kernels lint docs pictures constraints
+.PHONY: demo test test-all test-lowest kernels lint docs pictures constraints
 
 demo: .venv/product
 	$(BIN)/aerosource demo
@@ -13,6 +13,22 @@ demo: .venv/product
 test: SELECTION = -m "not slow"
 test test-all: kernels
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 $(SELECTION)
+
+# The same tests on the lowest version that pyproject.toml allows of each direct dependency.
+# The tests' own tools are then fitted around those. SELECTION narrows it.
+LOWEST := build/lowest
+test-lowest: SELECTION = --numprocesses 3 -m "not slow" --ignore tests/deploy
+test-lowest: $(LOWEST)/ready
+	OPENBLAS_NUM_THREADS=1 NUMBA_CACHE_DIR=$(abspath $(LOWEST))/numba $(LOWEST)/bin/pytest $(SELECTION)
+
+$(LOWEST)/ready: UV = $(LOWEST)/bin/uv --quiet pip
+$(LOWEST)/ready: pyproject.toml
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/pip install --quiet uv
+	$(UV) compile --python $(LOWEST) --resolution lowest-direct --extra stan --extra stream pyproject.toml \
+		--output-file $(LOWEST)/versions.txt
+	$(UV) install --python $(LOWEST) --constraint $(LOWEST)/versions.txt --editable '.[dev]'
+	touch $@
 
 # Compiled once, and not by each process of the tests.
 kernels: .venv/tools
