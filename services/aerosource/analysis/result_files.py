@@ -13,7 +13,7 @@ from aerosource.analysis.recipe import Recipe, as_toml
 from aerosource.analysis.report import analysis_chapter
 from aerosource.analysis.run import Analysis
 from aerosource.errors import InputError
-from aerosource.outputs.files import inert, replacing, replacing_path
+from aerosource.outputs.files import check_folder, inert, replacing, replacing_together, write_dataset
 from aerosource.outputs.report.html import write_page
 from aerosource.version import __version__
 from aerosource_models.bayesian.measures import gini
@@ -28,8 +28,9 @@ _DRAWS = "posterior.nc"
 _FURTHER = [f"{name}.csv" for name in TABLES if f"{name}.csv" not in _MAIN]
 
 
-def check_folder(folder: Path, recipe: Recipe) -> None:
+def check_results_folder(folder: Path, recipe: Recipe) -> None:
     """Refuse to overwrite an input, or a file of the user's that has the name of one of ours."""
+    check_folder(folder)
     written = {(folder / name).resolve() for name in (*_MAIN, _DRAWS, *_FURTHER, RECIPE)}
     taken = [path for path in recipe.inputs if path.resolve() in written]
     ours = _written_before(folder)
@@ -58,18 +59,19 @@ def write_analysis(folder: Path, analysis: Analysis) -> None:
     stale = [name for name in (_DRAWS, *_written_before(folder)) if name not in tables]
     if bayesian:
         summary |= _bayesian_summary(analysis, bayesian)
-    with replacing(folder / "summary.json") as file:
-        file.write(json.dumps(summary | {"files": list(tables)}, indent=2) + "\n")
-    for name in stale:
-        (folder / name).unlink(missing_ok=True)
-    for name, table in tables.items():
-        _write_table(folder / name, table, "%.6g" if name in _FURTHER else None)
-    if bayesian:
-        _write_draws(folder / _DRAWS, analysis, bayesian)
     toml = as_toml(recipe, folder)
-    with replacing(folder / RECIPE) as file:
-        file.write(SAVED + toml)
-    write_page(folder / REPORT, "aerosource fit", [analysis_chapter(analysis, toml)])
+    with replacing_together(folder) as drafts:
+        with replacing(drafts / "summary.json") as file:
+            file.write(json.dumps(summary | {"files": list(tables)}, indent=2) + "\n")
+        for name, table in tables.items():
+            _write_table(drafts / name, table, "%.6g" if name in _FURTHER else None)
+        if bayesian:
+            _write_draws(drafts / _DRAWS, analysis, bayesian)
+        with replacing(drafts / RECIPE) as file:
+            file.write(SAVED + toml)
+        write_page(drafts / REPORT, "aerosource fit", [analysis_chapter(analysis, toml)])
+        for name in stale:
+            (folder / name).unlink(missing_ok=True)
 
 
 def _write_table(path: Path, table: pd.DataFrame, digits: str | None) -> None:
@@ -148,5 +150,4 @@ def _write_draws(path: Path, analysis: Analysis, bayesian: Bayesian) -> None:
         "sample": list(analysis.result.contributions.index),
     }
     table = xarray.Dataset(variables, {"chain": range(chains), "draw": range(count), **labels})
-    with replacing_path(path) as scratch:
-        table.to_netcdf(scratch, group="posterior", engine="h5netcdf")
+    write_dataset(path, table, "posterior")

@@ -16,6 +16,7 @@ from aerosource.outputs.alerts.backtest import AlertHistory
 from aerosource.outputs.alerts.message import Message
 from aerosource.outputs.alerts.policy import EXPIRES_AFTER, unrouted_warnings
 from aerosource.outputs.episode_wording import headline, listed
+from aerosource.outputs.file_formats import TABLE_FORMATS
 from aerosource.outputs.tables import exports
 from aerosource.station.fingerprint import fingerprint
 from aerosource.store.alert_outbox import AlertOutbox, Silence
@@ -143,11 +144,11 @@ class Alerts:
         Parameters
         ----------
         out
-            A CSV file to which the messages are also written.
+            A table (.csv, .tsv, .csv.gz or .xlsx) to which the messages are also written.
         on_progress
             Called before each station with a label, the number of stations done, and their total.
         """
-        path = None if out is None else self._connection.output(out)
+        path = None if out is None else self._connection.output(out, *TABLE_FORMATS)
         routes = self._settings.routes or {
             kind: RouteSettings(url="${NONE}", kinds=[kind]) for kind in SUBJECTS
         }

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING
 
 from aerosource.config import StationSettings, load_settings
 from aerosource.errors import InputError
+from aerosource.outputs.file_formats import FileFormat
+from aerosource.outputs.files import check_file
 from aerosource.readers.ingest.listing import matches
 from aerosource.store.location import COMPANIONS, store_location
 from aerosource.times import Seconds
@@ -74,8 +76,11 @@ class Connection:
         with self.store().snapshot(station, as_of) as snapshot:
             yield snapshot
 
-    def output(self, out: PathLike) -> Path:
-        """Return the path of a file to write, unless that would overwrite an input or be taken for one."""
+    def output(self, out: PathLike, *formats: FileFormat) -> Path:
+        """Return the path of a file to write, unless that would overwrite an input or be taken for one.
+
+        Its name must ask for one of `formats`, and its place must be writable.
+        """
         target, folder = Path(out).resolve(), self.folder.resolve()
         stores = Path(self.location).resolve(), self.default_spool.resolve()
         parts = [Path(f"{store}{suffix}") for store in stores for suffix in ("", *COMPANIONS)]
@@ -89,4 +94,5 @@ class Connection:
                             f"{out} would be taken for a file of '{name}' ({pattern}); choose another name",
                             "out",
                         )
+        check_file(Path(out), *formats)
         return Path(out)

@@ -11,6 +11,7 @@ import pandas as pd
 from aerosource import clock
 from aerosource.api.connection import Connection, PathLike
 from aerosource.errors import InputError
+from aerosource.outputs.file_formats import JSON_LINES
 from aerosource.outputs.files import replacing
 from aerosource.text import read_text
 
@@ -50,7 +51,7 @@ class DeadLetters:
         out
             The file to write. Once it is mended, give it to `replay`.
         """
-        path, count = self._connection.output(out), 0
+        path, count = self._connection.output(out, JSON_LINES), 0
         with self._broker() as broker, replacing(path) as file:
             for letter in _waiting(broker):
                 file.write(" ".join(letter.record.value.decode(errors="replace").splitlines()) + "\n")

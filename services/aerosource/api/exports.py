@@ -13,6 +13,7 @@ from aerosource.api.periods import TimeLike, commit_time_of, period_text, spans_
 from aerosource.api.stale_results import warn_if_stale
 from aerosource.config import StationSettings
 from aerosource.errors import InputError
+from aerosource.outputs.file_formats import NETCDF, TABLE_FORMATS, format_of
 from aerosource.outputs.tables import episodes, exports
 from aerosource.outputs.tables.log import log_table
 from aerosource.outputs.tables.means import Averaging
@@ -28,7 +29,6 @@ HOURLY = "contributions", "filled"
 INPUTS = "readings", "corrected", "log"
 EPISODES = "episodes", "faults"
 TABLES = *HOURLY, "profiles", *INPUTS, *EPISODES
-NETCDF_SUFFIXES = ".nc", ".nc4"
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class ExportedFile:
     path
         The file.
     rows
-        The number of rows of a CSV file, or of values of a netCDF file.
+        The number of rows of a table, or of values of a netCDF file.
     netcdf
         Whether it is netCDF.
     period
@@ -110,12 +110,9 @@ def read_table(connection: Connection, stations: Mapping[str, StationSettings], 
 def export_table(
     connection: Connection, stations: Mapping[str, StationSettings], query: Query, out: PathLike
 ) -> ExportedFile:
-    path = connection.output(out)
-    netcdf = path.suffix.lower() in NETCDF_SUFFIXES
-    if netcdf and query.what not in HOURLY:
-        raise InputError(
-            f"netCDF holds 'contributions', 'filled' and their means; write '{query.what}' as CSV", "out"
-        )
+    formats = (*TABLE_FORMATS, NETCDF) if query.what in HOURLY else TABLE_FORMATS
+    path = connection.output(out, *formats)
+    netcdf = format_of(path, formats) is NETCDF
     reader, others = _Reader(connection, stations, query), []
     if netcdf:
         from aerosource.outputs.tables.netcdf import write_netcdf  # xarray is slow to load
@@ -127,8 +124,6 @@ def export_table(
             )
     else:
         rows = exports.write_table(path, query.layout, reader.parts())
-        if path.suffix.lower() in (".xlsx", ".xls"):
-            others.append(f"{path} is CSV text and not a workbook; name it .csv, so that Excel opens it")
     warn_if_stale(reader.stale)
     return ExportedFile(path, rows, netcdf, period_text(reader.spans), reader.stale + others, reader.notes)
 

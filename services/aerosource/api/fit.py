@@ -9,7 +9,7 @@ from typing import Any
 from aerosource import clock
 from aerosource.analysis.adopt import library_from
 from aerosource.analysis.recipe import Recipe, load_recipe
-from aerosource.analysis.result_files import check_folder, write_analysis
+from aerosource.analysis.result_files import check_results_folder, write_analysis
 from aerosource.analysis.run import Analysis, run_recipe
 from aerosource.api.connection import Connection, PathLike
 from aerosource.api.periods import TimeLike, span_of
@@ -79,7 +79,7 @@ def fit(
     given = {key: value for key, value in keys.items() if value is not None}
     asked, origins = load_recipe(None if recipe is None else Path(recipe), given)
     if out is not None:
-        check_folder(Path(out), asked)
+        check_results_folder(Path(out), asked)
     with _station_of(asked) as (station, stale):
         analysis = run_recipe(asked, origins, station, on_progress)
     analysis = replace(analysis, notes=[*analysis.notes, *stale])

@@ -14,6 +14,7 @@ from aerosource.api.stale_results import warn_if_stale
 from aerosource.config import StationSettings
 from aerosource.errors import InputError
 from aerosource.outputs.document import Chapter
+from aerosource.outputs.file_formats import HTML
 from aerosource.outputs.report.episodes import episode_sections
 from aerosource.outputs.report.html import write_page
 from aerosource.outputs.report.inbox import inbox_sections
@@ -70,7 +71,7 @@ def write_report(
     check_mean(mean)
     if limit is not None and not 0 < limit < math.inf:
         raise InputError(f"{limit:g} is not a limit; give µg/m³ above 0", "limit")
-    path, store, spans = connection.output(out), connection.store(), spans_of(start, end, stations)
+    path, store, spans = connection.output(out, HTML), connection.store(), spans_of(start, end, stations)
     every, events = episodes.network_episodes(store, connection.settings.stations, stations)
     maker = _Chapters(store, mean or _suitable_period(store, spans), limit, scorecard, events, on_progress)
     chapters = []

@@ -11,6 +11,7 @@ from aerosource.api.display import Readable
 from aerosource.api.stale_results import warn_if_stale
 from aerosource.config import StationSettings
 from aerosource.outputs.document import Section
+from aerosource.outputs.file_formats import TABLE_FORMATS
 from aerosource.outputs.tables.exports import typed_table, write_table
 from aerosource.outputs.tables.published import Published
 from aerosource.outputs.tables.scorecard import Scorecard
@@ -56,7 +57,7 @@ def score_stations(
     refits: bool,
     on_progress: OnProgress,
 ) -> Scores:
-    path = None if out is None else connection.output(out)
+    path = None if out is None else connection.output(out, *TABLE_FORMATS)
     cards, outcomes, sections, stale = {}, {}, {}, []
     for name, settings in stations.items():
         with connection.snapshot(name) as snapshot:

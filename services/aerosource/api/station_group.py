@@ -195,7 +195,7 @@ class StationGroup:
         what
             "contributions", "filled", "profiles", "readings", "corrected", "log", "episodes" or "faults".
         out
-            The file: CF netCDF if it ends in .nc, and otherwise CSV.
+            The file. Its name chooses the format: .csv, .tsv, .csv.gz, .xlsx, or .nc for CF netCDF.
         """
         from aerosource.api.exports import Query, export_table
 
@@ -219,7 +219,7 @@ class StationGroup:
         Parameters
         ----------
         out
-            The file.
+            The file, whose name ends in .html.
         mean
             The periods of its means. By default, what suits its length.
         limit
@@ -241,7 +241,7 @@ class StationGroup:
         Parameters
         ----------
         out
-            Also write the scores of filling to this CSV file.
+            Also write the scores of filling to this table: .csv, .tsv, .csv.gz or .xlsx.
         refits
             Whether to run the tests that commission the station again, which take most of the time.
         """

@@ -7,7 +7,7 @@ import typer
 from typer import Option
 
 from aerosource.cli.opening import chosen
-from aerosource.cli.options import Config, StationName, StoreLocation
+from aerosource.cli.options import TABLE_FILES, Config, StationName, StoreLocation, out_file
 
 app = typer.Typer(no_args_is_help=True, help="Test, back-test and silence the alert messages.")
 
@@ -28,7 +28,7 @@ def test(
 @app.command()
 def backtest(
     config: Config,
-    out: Annotated[Path | None, Option(help="Also write the messages to this CSV file.")] = None,
+    out: Annotated[Path | None, out_file(f"Also write the messages: {TABLE_FILES}.")] = None,
     store: StoreLocation = None,
     station: StationName = None,
 ) -> None:

@@ -11,6 +11,7 @@ import aerosource
 from aerosource.cli.opening import chosen
 from aerosource.cli.options import (
     FROM,
+    TABLE_FILES,
     TO,
     AsOf,
     Author,
@@ -19,6 +20,7 @@ from aerosource.cli.options import (
     Model,
     StationName,
     StoreLocation,
+    out_file,
 )
 
 app = typer.Typer()
@@ -121,7 +123,7 @@ def list_(config: Config, store: StoreLocation = None) -> None:
 def export(
     config: Config,
     name: ReleaseName,
-    out: Annotated[Path, Option(help="The CSV file to write.")],
+    out: Annotated[Path, out_file("The CSV file to write.")],
     what: Annotated[Released, Argument()] = Released.contributions,
     mean: Annotated[Mean | None, Option(help="Its means, by the civil calendar.")] = None,
     store: StoreLocation = None,
@@ -141,7 +143,7 @@ def export(
 def compare(
     config: Config,
     name: ReleaseName,
-    out: Annotated[Path | None, Option(help="Also write the comparison to this CSV file.")] = None,
+    out: Annotated[Path | None, out_file(f"Also write the comparison: {TABLE_FILES}.")] = None,
     hourly: Annotated[
         bool, Option("--hourly", help="In the file, a row for each value that differs.")
     ] = False,

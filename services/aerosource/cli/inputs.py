@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 from aerosource.cli.flags import renamed
 from aerosource.cli.opening import each_station
-from aerosource.cli.options import Config, StationName
+from aerosource.cli.options import Config, StationName, out_file
 
 app = typer.Typer()
 
@@ -26,7 +26,7 @@ def init(
     files: Annotated[
         list[Path], Argument(metavar="FILE...", help="The instruments' files, or their folders.")
     ],
-    out: Annotated[Path, Option(help="The settings file to write.")] = Path("network.toml"),
+    out: Annotated[Path, out_file("The settings file to write.")] = Path("network.toml"),
     station: Annotated[str, Option(metavar="NAME", help="The station's name.")] = "station",
     clock: Annotated[
         str | None, Option(metavar="ZONE", help="The instruments' clock, such as UTC+01:00 or Europe/Zurich.")

@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from aerosource.cli.opening import each_station, one_station
-from aerosource.cli.options import Config, StationName, StoreLocation
+from aerosource.cli.options import Config, StationName, StoreLocation, out_file
 
 app = typer.Typer()
 library = typer.Typer(no_args_is_help=True, help="Show, compare and decide on a station's sources.")
@@ -41,7 +41,7 @@ def show(
 @library.command()
 def export(
     config: Config,
-    out: Annotated[Path, Option(help="The JSON file to write.")],
+    out: Annotated[Path, out_file("The JSON file to write.")],
     version: Version = None,
     store: StoreLocation = None,
     station: StationName = None,

@@ -14,7 +14,7 @@ from typer import Argument, Option
 import aerosource
 from aerosource.cli.flags import with_flags
 from aerosource.cli.opening import chosen
-from aerosource.cli.options import Config, StationName, StoreLocation, TimeLimit
+from aerosource.cli.options import Config, StationName, StoreLocation, TimeLimit, out_file
 from aerosource.errors import InputError, ServerError
 from aerosource.runner import LOOPBACK, TIME_LIMIT
 
@@ -128,9 +128,7 @@ def rebuild(config: Config, store: StoreLocation = None, station: StationName = 
 @dead_letters.command()
 def show(
     config: Config,
-    out: Annotated[
-        Path | None, Option(metavar="FILE", help="Also write the messages, one a line, to be mended.")
-    ] = None,
+    out: Annotated[Path | None, out_file("Also write the messages, one a line, to be mended.")] = None,
 ) -> None:
     """List the waiting dead letters by reason."""
     from aerosource.cli import terminal

@@ -1,10 +1,14 @@
 """Arguments that several commands share."""
 
+import sys
+from contextlib import redirect_stdout
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
+
+from aerosource.outputs.files import STANDARD_OUTPUT
 
 Config = Annotated[Path, Argument(metavar="CONFIG", help="The settings file (TOML).", show_default=False)]
 StoreLocation = Annotated[
@@ -34,6 +38,19 @@ Author = Annotated[
     str | None,
     Option(metavar="NAME", envvar="AEROSOURCE_AUTHOR", help="Who says so. By default your login name."),
 ]
+
+TABLE_FILES = ".csv, .tsv, .csv.gz or .xlsx"
+
+
+def out_file(explanation: str) -> Any:
+    """The option `--out`. If that is standard output, what the command prints goes to standard error."""
+
+    def step_aside(context: Context, out: Path | None) -> Path | None:
+        if out in STANDARD_OUTPUT:
+            context.with_resource(redirect_stdout(sys.stderr))
+        return out
+
+    return Option(metavar="FILE", help=explanation, callback=step_aside)
 
 
 class Mean(StrEnum):

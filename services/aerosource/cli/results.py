@@ -9,7 +9,19 @@ from typer import Argument, Option
 
 import aerosource
 from aerosource.cli.opening import chosen, each_station
-from aerosource.cli.options import AsOf, Config, From, Mean, Model, StationName, StoreLocation, TimeLimit, To
+from aerosource.cli.options import (
+    TABLE_FILES,
+    AsOf,
+    Config,
+    From,
+    Mean,
+    Model,
+    StationName,
+    StoreLocation,
+    TimeLimit,
+    To,
+    out_file,
+)
 from aerosource.runner import TIME_LIMIT
 
 app = typer.Typer()
@@ -81,7 +93,7 @@ def status(config: Config, store: StoreLocation = None, station: StationName = N
 def export(
     config: Config,
     what: Annotated[What, Argument(show_default=False)],
-    out: Annotated[Path, Option(help="The file to write: CF netCDF if it ends in .nc, and otherwise CSV.")],
+    out: Annotated[Path, out_file(f"The file to write: {TABLE_FILES}, or .nc for CF netCDF.")],
     store: StoreLocation = None,
     station: StationName = None,
     start: From = None,
@@ -113,7 +125,7 @@ def export(
 @app.command()
 def report(
     config: Config,
-    out: Annotated[Path, Option(help="The HTML file to write.")] = Path("report.html"),
+    out: Annotated[Path, out_file("The HTML file to write.")] = Path("report.html"),
     store: StoreLocation = None,
     station: StationName = None,
     start: From = None,
@@ -147,7 +159,7 @@ def report(
 @app.command()
 def scorecard(
     config: Config,
-    out: Annotated[Path | None, Option(help="Also write the scores of filling to this CSV file.")] = None,
+    out: Annotated[Path | None, out_file(f"Also write the scores of filling: {TABLE_FILES}.")] = None,
     refits: Annotated[
         bool, Option(help="Run the tests that commission the station again: the slow part.")
     ] = True,

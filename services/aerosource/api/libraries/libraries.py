@@ -16,6 +16,7 @@ from aerosource.api.libraries.versions import FIRST_PROPOSAL, Versions, versions
 from aerosource.api.periods import MonthsLike, TimeLike, applies_of
 from aerosource.config import explain_invalid
 from aerosource.errors import InputError
+from aerosource.outputs.file_formats import JSON
 from aerosource.outputs.files import replacing
 from aerosource.station.decisions import library_decisions
 from aerosource.station.jobs.proposals import refitted
@@ -160,7 +161,7 @@ class Libraries:
 
     def export(self, out: PathLike, version: str | None = None) -> str:
         """Write a library to the JSON file `out`, under today's names. Returns its version."""
-        path = self._connection.output(out)
+        path = self._connection.output(out, JSON)
         with versions_of(self._connection, self._station) as versions:
             library = versions.library(version)
         names = source_names(library, versions.station.decisions)

@@ -13,6 +13,7 @@ from aerosource.api.stale_results import warn_if_stale
 from aerosource.errors import InputError, nearest
 from aerosource.outputs.audit import release_comparison, release_files
 from aerosource.outputs.audit.wording import moment_text
+from aerosource.outputs.file_formats import CSV, TABLE_FORMATS
 from aerosource.outputs.tables.means import Averaging
 from aerosource.outputs.tables.published import Published
 from aerosource.outputs.tables.staleness import staleness
@@ -123,7 +124,7 @@ class Releases:
         self, name: str, out: PathLike, what: str = "contributions", *, mean: Averaging | None = None
     ) -> ReleasedTable:
         """Write the same table to the CSV file `out`, byte for byte as it was frozen."""
-        path = self._csv_path(out)
+        path = self._connection.output(out, CSV)
         files, digest = self._files(name, what, mean)
         release_files.write_frozen(path, files, digest)
         return ReleasedTable(path, release_files.table_name(what, mean), digest)
@@ -136,13 +137,13 @@ class Releases:
         name
             The release.
         out
-            Also write the comparison by source to this CSV file.
+            Also write the comparison by source to this table: .csv, .tsv, .csv.gz or .xlsx.
         hourly
             In the file, write a row for each value that differs instead.
         """
         if hourly and not out:
             raise InputError("`hourly` needs `out`")
-        path, store = self._csv_path(out) if out else None, self._connection.store()
+        path, store = self._connection.output(out, *TABLE_FORMATS) if out else None, self._connection.store()
         periods, sources, differing, stale = {}, [], [], []
         with store.database.reading() as transaction:
             releases = stored.Releases(transaction)
@@ -191,12 +192,6 @@ class Releases:
                 )
             files = [*releases.files(name, table, [each.station for each in self._periods(releases, name)])]
         return files, files[0].sha256 if files and self._station else release.digests[table]
-
-    def _csv_path(self, out: PathLike) -> Path:
-        path = self._connection.output(out)
-        if path.suffix.lower() == ".nc":
-            raise InputError("releases are CSV; for netCDF, export the results with `as_of`", "out")
-        return path
 
     def list(self) -> list[ReleaseSummary]:
         """Return the releases, oldest first."""

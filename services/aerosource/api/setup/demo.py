@@ -5,7 +5,7 @@ from pathlib import Path
 
 from aerosource.api.connection import PathLike
 from aerosource.errors import InputError
-from aerosource.outputs.files import replacing
+from aerosource.outputs.files import check_folder, replacing, replacing_together
 from aerosource.simulator.air import simulate_air
 from aerosource.simulator.instruments import write_station
 
@@ -33,15 +33,16 @@ def write_demo(out: PathLike = "aerosource-demo", *, recent: bool = False) -> Pa
         The settings file, for `open_network`.
     """
     folder = Path(out)
+    check_folder(folder)
     config = folder / "network.toml"
     ours = config.is_file() and config.read_bytes().startswith(HEADING.encode())
     if not ours and any((folder / name).exists() for name in _WRITTEN):
         raise InputError(f"{folder} holds files that the demo would overwrite; choose another folder", "out")
     start = f"{datetime.now(UTC) - timedelta(days=DAYS):%Y-%m-%d %H:00}" if recent else START
-    with replacing(config) as file:
+    with replacing_together(folder) as drafts, replacing(drafts / config.name) as file:
         harbour = write_station(
-            folder, "harbour", simulate_air(start, DAYS, 1, fireworks_days=[19]), 1, place=(51.89, 4.29)
+            drafts, "harbour", simulate_air(start, DAYS, 1, fireworks_days=[19]), 1, place=(51.89, 4.29)
         )
-        valley = write_station(folder, "valley", simulate_air(start, DAYS, 2, INLAND), 2, place=(50.85, 5.69))
+        valley = write_station(drafts, "valley", simulate_air(start, DAYS, 2, INLAND), 2, place=(50.85, 5.69))
         file.write("\n".join([HEADING, harbour, valley]))
     return config

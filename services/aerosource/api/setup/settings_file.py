@@ -27,7 +27,8 @@ from aerosource.config import (
 from aerosource.config.network import explain_mistake
 from aerosource.config.values import LONGEST_NAME
 from aerosource.errors import InputError
-from aerosource.outputs.files import replacing
+from aerosource.outputs.file_formats import TOML
+from aerosource.outputs.files import check_file, replacing
 from aerosource.readers.ingest.assembly import assemble
 from aerosource.readers.source import Source
 
@@ -182,6 +183,7 @@ def init(
         If `out` exists, an argument is invalid, or no file can be read. No settings are then written.
     """
     out = Path(out)
+    check_file(out, TOML)
     if out.exists() and not force:
         raise InputError(f"{out} exists; name another file with `out`, or replace it with `force`")
     _check_arguments(station, clock, timezone, date_order)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from aerosource.cli.terminal import say, show, warn
 from aerosource.outputs.document import TextTable, time_text
+from aerosource.outputs.files import STANDARD_OUTPUT
 from aerosource.outputs.tables.coverage import coverage_text
 
 if TYPE_CHECKING:
@@ -67,7 +68,7 @@ def print_export(file: ExportedFile, may_be_empty: bool) -> None:
         warn(note, "note")
     for warning in file.warnings:
         warn(warning)
-    if not file.path.is_file():  # a pipe, which may be standard output
+    if file.path in STANDARD_OUTPUT or not file.path.is_file():  # a pipe
         return
     line = f"{file.path}: {file.rows:,} {'values' if file.netcdf else 'rows'}"
     if file.period:
@@ -79,7 +80,8 @@ def print_report(report: Report) -> None:
     for warning in report.warnings:
         warn(warning)
     period = f", {report.period}" if report.period else ""
-    say(f"Open the report{period}: {report.path.resolve()}")
+    if report.path not in STANDARD_OUTPUT:
+        say(f"Open the report{period}: {report.path.resolve()}")
 
 
 def print_scores(scores: Scores, out: Path | None) -> None:

@@ -10,14 +10,13 @@ import pandas as pd
 
 from aerosource.config import NOT_APPORTIONED
 from aerosource.outputs.audit.source_identity import follows_in_results, names_in
-from aerosource.outputs.files import inert, replacing
 from aerosource.outputs.tables.exports import iso_hours
 from aerosource.outputs.tables.means import Averager
 from aerosource.outputs.tables.published import Published
+from aerosource.outputs.tables.table_files import write_rows
 from aerosource.station.library import UNEXPLAINED, Library
 from aerosource.station.namesakes import former
 from aerosource.station.state.records import Revision
-from aerosource.times import ISO_FORMAT
 
 _BOUNDS = "value", "lower", "upper"
 THEN, NOW = ([f"{bound}_{side}" for bound in _BOUNDS] for side in ("then", "now"))
@@ -126,6 +125,4 @@ def differences(hours: pd.DataFrame) -> pd.DataFrame:
 
 
 def write_comparison(path: Path, table: pd.DataFrame) -> None:
-    table = table.assign(**{name: table[name].map(inert) for name in ("station", "source", "released_as")})
-    with replacing(path) as file:
-        table.to_csv(file, index=False, float_format="%.6g", date_format=ISO_FORMAT, lineterminator="\n")
+    write_rows(path, "comparison", list(table.columns), [table], "%.6g")

@@ -6,13 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
 from io import BytesIO
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import get_args
 
 import pandas as pd
 
 from aerosource.errors import InputError
-from aerosource.outputs.files import replacing_path, without_guard
+from aerosource.outputs.files import replacing_bytes, without_guard
 from aerosource.outputs.tables import exports
 from aerosource.outputs.tables.means import Averaging
 from aerosource.outputs.tables.published import Published
@@ -38,11 +37,7 @@ def frozen(station: str, published: Published, timezone: str, hourly_species: bo
             for period in get_args(Averaging)
         ]
     for name, layout, parts in wanted:
-        with TemporaryDirectory() as folder:
-            exports.write_table(
-                path := Path(folder, "table.csv"), layout, ((station, part) for part in parts)
-            )
-            plain = path.read_bytes()
+        plain = exports.as_csv(layout, ((station, part) for part in parts))
         yield ReleasedFile(station, name, sha256(plain).hexdigest(), gzip.compress(plain, 6, mtime=0))
 
 
@@ -56,7 +51,7 @@ def digest_of(files: Iterable[ReleasedFile]) -> str:
 
 def write_frozen(path: Path, files: Sequence[ReleasedFile], digest: str) -> None:
     _verify(files, digest)  # first, as a pipe cannot take back what it was given
-    with replacing_path(path) as draft, draft.open("wb") as out:
+    with replacing_bytes(path) as out:
         out.writelines(_joined(files))
 
 

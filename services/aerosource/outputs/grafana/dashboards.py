@@ -7,7 +7,7 @@ from typing import Any
 from grafana_foundation_sdk.builders.dashboard import Dashboard
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 
-from aerosource.outputs.files import replacing
+from aerosource.outputs.files import check_folder, replacing, replacing_together
 from aerosource.outputs.grafana import network, pages, profiles, quality, service, station
 
 
@@ -38,9 +38,10 @@ def _as_json(dashboard: Dashboard) -> dict[str, Any]:
 
 
 def write_dashboards(folder: Path, datasource: str) -> list[Path]:
-    paths = []
-    for name, dashboard in dashboards(datasource).items():
-        paths.append(folder / f"{name}.json")
-        with replacing(paths[-1]) as file:
-            file.write(json.dumps(dashboard, indent=1, ensure_ascii=False) + "\n")
-    return paths
+    check_folder(folder)
+    files = {f"{name}.json": dashboard for name, dashboard in dashboards(datasource).items()}
+    with replacing_together(folder) as drafts:
+        for name, dashboard in files.items():
+            with replacing(drafts / name) as file:
+                file.write(json.dumps(dashboard, indent=1, ensure_ascii=False) + "\n")
+    return [folder / name for name in files]

@@ -1,6 +1,7 @@
 """The long tables of the exports, as a file or a DataFrame. Each function yields its table in parts."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from io import StringIO
 from pathlib import Path
 
 import numpy as np
@@ -8,9 +9,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from aerosource.config import NOT_APPORTIONED
-from aerosource.outputs.files import inert, replacing
+from aerosource.outputs.file_formats import TABLE_FORMATS, WORKBOOK, format_of
 from aerosource.outputs.tables.means import Averager, Averaging, Mean
 from aerosource.outputs.tables.published import NOT_IN_LIBRARY, Published
+from aerosource.outputs.tables.table_files import write_rows, write_text
 from aerosource.station.state.records import Origin, source_names
 from aerosource.store.snapshot import Snapshot
 from aerosource.times import SECONDS_PER_HOUR, iso, start_of
@@ -65,24 +67,31 @@ _NUMBERS = (
 
 def write_table(path: Path, what: str, parts: Iterable[tuple[str, pd.DataFrame]]) -> int:
     """Write each station's parts under one header, and return the number of rows."""
-    rows, digits = 0, "%.10g" if what in _AS_STATED else "%.6g"
-    with replacing(path) as file:
-        file.write(",".join(COLUMNS[what]) + "\n")
-        for station, part in parts:
-            table = part.assign(station=station)[list(COLUMNS[what])]
-            for column in table.select_dtypes(exclude="number"):
-                table[column] = table[column].map({text: inert(text) for text in table[column].unique()})
-            for column in table.select_dtypes([np.float32, np.float64]):  # `float_format` takes twice as long
-                table[column] = table[column].map(digits.__mod__, na_action="ignore")
-            table.to_csv(file, header=False, index=False, lineterminator="\n")
-            rows += len(table)
-    return rows
+    tables = _of_stations(what, parts)
+    if format_of(path, TABLE_FORMATS) is WORKBOOK:
+        tables = map(with_types, tables)
+    return write_rows(path, what, COLUMNS[what], tables, _digits(what))
+
+
+def as_csv(what: str, parts: Iterable[tuple[str, pd.DataFrame]]) -> bytes:
+    """The CSV file that `write_table` writes."""
+    text = StringIO()
+    write_text(text, COLUMNS[what], _of_stations(what, parts), _digits(what))
+    return text.getvalue().encode()
+
+
+def _digits(what: str) -> str:
+    return "%.10g" if what in _AS_STATED else "%.6g"
+
+
+def _of_stations(what: str, parts: Iterable[tuple[str, pd.DataFrame]]) -> Iterator[pd.DataFrame]:
+    return (part.assign(station=station)[list(COLUMNS[what])] for station, part in parts)
 
 
 def typed_table(what: str, parts: Iterable[tuple[str, pd.DataFrame]]) -> pd.DataFrame:
     """The table that `write_table` writes, with real times. An empty one has the same column types."""
     columns = list(COLUMNS[what])
-    tables = [part.assign(station=station)[columns] for station, part in parts]
+    tables = list(_of_stations(what, parts))
     return with_types(pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns))
 
 

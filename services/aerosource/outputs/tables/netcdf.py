@@ -10,7 +10,7 @@ import xarray as xr
 
 from aerosource.config import StationSettings
 from aerosource.errors import InputError
-from aerosource.outputs.files import replacing_path
+from aerosource.outputs.files import write_dataset
 from aerosource.outputs.tables.exports import COLUMNS
 from aerosource.times import SECONDS_PER_HOUR
 from aerosource.version import __version__
@@ -85,8 +85,7 @@ def write_netcdf(
         {"Conventions": "CF-1.8", "featureType": "timeSeries", "source": f"aerosource {__version__}"}
         | dict(provenance),
     )
-    with replacing_path(path) as draft:
-        dataset.to_netcdf(draft, engine="h5netcdf")
+    write_dataset(path, dataset)
     return sum(map(len, tables.values()))
 
 
