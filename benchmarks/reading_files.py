@@ -1,6 +1,6 @@
 """Time and peak memory of reading files through the commands, beside pandas reading the same files.
 
-python benchmarks/reading_files.py [year] [ten-years] [one-file] [correction] [folder] [limits]
+python benchmarks/reading_files.py [year] [ten-years] [one-file] [correction] [folder] [limits] [declared]
 
 Each command runs in a process with 1 GB of address space. Times are CPU seconds, start-up included.
 """
@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -156,6 +157,33 @@ def limits() -> None:
             print(f"  {(folder / 'log').read_text().splitlines()[0].rpartition('a.dat')[2]}")
 
 
+def declared() -> None:
+    """Small files that stand for huge ones."""
+    sys.path.append(str(Path(__file__).parents[1] / "tests"))
+    from support.oversized import write_far_formatting, write_netcdf
+
+    cases = {
+        "a.nc": (
+            write_netcdf,
+            '[stations.s]\ntimezone = "UTC"\ninstruments.i = {format = "arm", files = "a.nc"}\n',
+        ),
+        "a.xlsx": (write_far_formatting, TABLE.replace("*.dat", "a.xlsx")),
+    }
+    for name, (write, settings) in cases.items():
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch)
+            (folder / "n.toml").write_text(settings)
+            with ProcessPoolExecutor(1) as pool:  # a command's peak memory starts from this process's
+                pool.submit(write, folder / name).result()
+            print(f"{name}, {(folder / name).stat().st_size:,} bytes")
+            commands = ["check n.toml", f"init {name} --out new.toml", "run n.toml --once"]
+            if name == "a.xlsx":
+                commands.append("fit a.xlsx a.xlsx --sources 3 --out fit")
+            for command in commands:
+                measure(f"  {command.split()[0]}", folder, "-m", "aerosource", *command.split())
+                assert "the limit" in (folder / "log").read_text()
+
+
 PARTS = {
     "year": lambda: minutes(1),
     "ten-years": lambda: minutes(10),
@@ -163,6 +191,7 @@ PARTS = {
     "correction": correction,
     "folder": small_files,
     "limits": limits,
+    "declared": declared,
 }
 
 if __name__ == "__main__":

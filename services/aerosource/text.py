@@ -12,6 +12,7 @@ LARGEST_FILE = 256 * 2**20  # bytes
 LONGEST_LINE = 1_000_000  # characters
 MOST_LINES = 2_000_000
 MOST_COLUMNS = 5000
+MOST_CELLS = 10_000_000  # of a table; a larger file may have one for each of its bytes
 HEAD_LINES = 100  # lines that are read before the whole file is checked against the limits
 HEAD = 10_000  # characters from which a format is recognised
 
@@ -35,9 +36,18 @@ def check_size(path: Path, size: int) -> None:
         raise InputError(f"{path}: larger than the limit of {LARGEST_FILE // 2**20} MB; split the file")
 
 
-def check_length(path: Path, lines: int) -> None:
-    if lines > MOST_LINES:
-        raise InputError(f"{path}: more than the limit of {MOST_LINES:,} lines; split the file")
+def check_length(path: Path, count: int, of: str = "lines") -> None:
+    if count > MOST_LINES:
+        raise InputError(f"{path}: more than the limit of {MOST_LINES:,} {of}; split the file")
+
+
+def check_cells(path: Path, cells: int) -> None:
+    """Refuse a table that would take far more memory than its file, as its cells are mostly not there."""
+    if cells > MOST_CELLS and cells > path.stat().st_size:
+        raise InputError(
+            f"{path}: it stands for {cells:,} cells, which is more than the limit of {MOST_CELLS:,} and more "
+            "than one for each of its bytes; leave out the empty columns, or split the file"
+        )
 
 
 def check_width(path: Path, line: int, columns: int) -> None:

@@ -16,6 +16,7 @@ from aerosource.errors import InputError
 from aerosource.readers.parsing.names import name_finder, split_unit
 from aerosource.readers.parsing.numbers import NUMBER, has_number, parse_cell
 from aerosource.readers.parsing.sheet import Row, Sheet, read_sheet
+from aerosource.text import check_cells
 
 EPA_TITLE = re.compile(r"Factor Profiles \((?P<kind>[^)]*)\)(?:.*#(?P<run>\d+))?", re.IGNORECASE)
 HEAD = 20  # rows among which a header is looked for
@@ -37,6 +38,7 @@ def read_profiles(path: Path, encoding: str, species: Sequence[str], run: int | 
         """Score the species named. Sources are often called 'sulfate', so an exact spelling scores more."""
         return len(set(map(known, cells)) - {None}) + 2 * len(set(cells).intersection(species))
 
+    check_cells(path, len(rows) * max((len(row.cells) for row in rows), default=0))
     across = [naming(row.cells) for row in rows[:HEAD]]
     down = [naming(cells) for cells in zip_longest(*(row.cells for row in rows), fillvalue="")]
     if not any(down):

@@ -10,6 +10,7 @@ import numpy as np
 
 from aerosource.config import TO_MICROGRAMS, plain_unit
 from aerosource.errors import InputError
+from aerosource.readers.parsing.netcdf_limits import check_declared
 from aerosource.readers.parsing.numbers import without_codes
 from aerosource.readers.source import Format, Rows, Source, Verdict, questionable, rejected
 from aerosource.text import check_length, within_reach
@@ -31,14 +32,17 @@ DEFAULT_LENGTH = 30 * SECONDS_PER_MINUTE  # of a sample, if the file does not st
 
 
 def read(source: Source) -> Iterator[Rows]:
-    import xarray as xr  # it takes a while, and `init` loads every reader
-
     with within_reach(source.path), source.path.open("rb") as file, warnings.catch_warnings(action="ignore"):
         if not (magic := file.read(3)):
             return
         file.seek(0)
         try:
             engine = "scipy" if magic == b"CDF" else "h5netcdf"
+            if engine == "h5netcdf":  # a classic file holds every value that it declares
+                check_declared(source.path, file)
+                file.seek(0)
+            import xarray as xr  # it takes a while, and `init` loads every reader
+
             with xr.open_dataset(file, engine=engine, decode_times=False, decode_timedelta=False) as data:
                 rows = _rows(source, data)
         except InputError:
@@ -51,13 +55,13 @@ def read(source: Source) -> Iterator[Rows]:
 
 
 def _rows(source: Source, data: "xr.Dataset") -> Rows:
-    check_length(source.path, data.sizes.get("time", 0))
+    check_length(source.path, data.sizes.get("time", 0), "times")
     series = [str(name) for name, each in data.data_vars.items() if each.dims == ("time",)]
     names = [name for name in series if not name.startswith(("qc_", "time")) and not name.endswith(CORRECTED)]
     if not set(SPECIES) & set(names):
         raise source.foreign(f"it has no variable such as '{SPECIES[0]}'")
     source.stated |= {
-        key: _decimals(data[name])[0]
+        key: _decimals(data[name].values.ravel()[:1])[0]
         for key, name in (("latitude", "lat"), ("longitude", "lon"))
         if name in data
     }
@@ -68,7 +72,7 @@ def _rows(source: Source, data: "xr.Dataset") -> Rows:
         unit = plain_unit(str(data[variable].attrs.get("units")))
         if unit not in TO_MICROGRAMS and source.settings.is_species(name):
             raise InputError(f"{source.path}: '{variable}' is in {unit:.40}, which is not a concentration")
-        numbers = without_codes(_decimals(data[variable]), source.settings.missing_codes)
+        numbers = without_codes(_decimals(data[variable].values), source.settings.missing_codes)
         values[:, j] = numbers * TO_MICROGRAMS.get(unit, 1)
         check = next((each for each in (f"qc_{variable}", f"qc_{names[at]}") if each in series), None)
         if check:
@@ -82,9 +86,9 @@ def _rows(source: Source, data: "xr.Dataset") -> Rows:
     return Rows(list(chosen), lines, ends, values, lengths=lengths, stamp="end", cell_verdicts=verdicts)
 
 
-def _decimals(variable: "xr.DataArray") -> Vector:
+def _decimals(values: np.ndarray) -> Vector:
     """Single precision, read as the shortest decimals that give it."""
-    return variable.values.ravel().astype(str).astype(float)
+    return values.astype(str).astype(float)
 
 
 def _times(data: "xr.Dataset") -> tuple[list[datetime | str], Indices | Seconds]:

@@ -25,7 +25,7 @@ from aerosource.readers.parsing.names import (
 )
 from aerosource.readers.parsing.numbers import BLANK, holds_text
 from aerosource.readers.source import Problem, Rows, Source, rejected
-from aerosource.text import check_width
+from aerosource.text import check_cells, check_width
 from aerosource.times import Seconds, datetime_of
 from aerosource_models.arrays import Vector
 
@@ -114,6 +114,7 @@ def long_rows(source: Source, table: TableLayout, species: int, value: int) -> R
 
     stamps, ends = table.stamps(source)
     samples, cells = _samples(source, table, stamps, ends, list(chosen.values()))
+    check_cells(source.path, len(samples) * len(chosen))
     picks = np.full((len(samples), len(chosen)), -1)
     picks[tuple(np.array(list(cells), int).reshape(-1, 2).T)] = list(cells.values())
 

@@ -10,6 +10,7 @@ from aerosource.readers.parsing.names import split_unit
 from aerosource.readers.parsing.numbers import BLANK, Block, Mark, has_number, parse_block
 from aerosource.readers.parsing.sheet import Row, Sheet, may_be_cut
 from aerosource.readers.stamps import STAMP
+from aerosource.text import check_cells
 from aerosource_models.arrays import Mask, Matrix
 from aerosource_models.chemistry import identify
 
@@ -142,6 +143,7 @@ def grid_under(sheet: Sheet, header: Row, settled: bool) -> Grid:
     if end := next(again, None):
         rest = replace(sheet, rows=[row for row in sheet.rows if row.line >= rows[end].line])
         rows, waiting = rows[:end], False
+    check_cells(sheet.path, len(rows) * len(names))
     mark = sheet.mark_of(cell for row in rows for cell in row.cells)
     return Grid(Row(header.line, names), rows, mark, waiting, rest)
 

@@ -13,7 +13,7 @@ from aerosource.readers.parsing.names import ERRORS
 from aerosource.readers.parsing.numbers import Mark, decimal_mark, has_number
 from aerosource.readers.parsing.workbook import is_workbook, sheet_names, workbook_rows
 from aerosource.readers.stamps import STAMP
-from aerosource.text import check_width, read_lines
+from aerosource.text import MOST_COLUMNS, check_cells, check_width, read_lines
 
 LINES_SAMPLED = 50
 ROWS_COUNTED = 200  # of each sheet of a workbook, to tell those of data from those of notes
@@ -52,14 +52,17 @@ def read_sheet(path: Path, encoding: str, sheet: str | None = None, mark: Mark |
     lines = ((number, line) for number, line in enumerate(read_lines(path, encoding), 1) if line.strip())
     head = list(_with_wrapped_names(list(islice(lines, LINES_SAMPLED))))
     delimiter = find_delimiter(line for _, line in head)
-    rows, unfinished = [], False
+    rows, unfinished, trimmed = [], False, False
     for number, line in chain(head, lines):
-        cells = split_line(line, delimiter)
+        # A spreadsheet with formatting far to the right ends each line in thousands of separators.
+        stray = line.count(delimiter) >= MOST_COLUMNS
+        cells = split_line(line.rstrip(f"{delimiter}\n") if stray else line, delimiter)
+        trimmed |= stray
         if _holds_anything(cells):
             check_width(path, number, len(cells))
             rows.append(Row(number, cells))
             unfinished = not line.endswith("\n")
-    return Sheet(path, rows, delimiter, unfinished, mark)
+    return Sheet(path, _filled_out(path, rows) if trimmed else rows, delimiter, unfinished, mark)
 
 
 def data_sheets(path: Path) -> list[str]:
@@ -96,14 +99,24 @@ def _workbook_sheet(path: Path, name: str | None) -> Sheet:
     """Without a name, the first sheet that holds numbers: a workbook may open with its notes."""
     rows: list[Row] = []
     for each in [name] if name else sheet_names(path):
-        numbered = enumerate(workbook_rows(path, each), 1)
-        rows = [Row(number, cells) for number, cells in numbered if _holds_anything(cells)]
+        rows, size = [], 0
+        for number, cells in enumerate(workbook_rows(path, each), 1):
+            if _holds_anything(cells):
+                rows.append(Row(number, cells))
+                size += len(cells)
+                check_cells(path, size)
         if any(has_number(row.cells[1:]) for row in rows[:LINES_SAMPLED]):
             break
+    return Sheet(path, _filled_out(path, rows), ",", unfinished=False)  # its numbers come with points
+
+
+def _filled_out(path: Path, rows: list[Row]) -> list[Row]:
+    """Give rows that end at their last value the empty cells of the table's other columns."""
     width = max((len(row.cells) for row in rows[:LINES_SAMPLED]), default=0)
+    check_cells(path, len(rows) * width)
     for row in rows:
         row.cells.extend([""] * (width - len(row.cells)))
-    return Sheet(path, rows, ",", unfinished=False)  # its numbers come with points
+    return rows
 
 
 def _holds_anything(cells: list[str]) -> bool:

@@ -4,12 +4,15 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime, time, timedelta
+from functools import lru_cache
+from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING
 from zipfile import ZipFile
 
 from aerosource.errors import InputError, nearest
-from aerosource.text import check_length, check_size, check_width, within_reach
+from aerosource.readers.parsing.workbook_limits import Extent, checked_extent
+from aerosource.text import check_size, check_width, within_reach
 
 if TYPE_CHECKING:
     from openpyxl import Workbook
@@ -24,40 +27,52 @@ def is_workbook(path: Path) -> bool:
 
 
 def sheet_names(path: Path) -> list[str]:
-    with _opened(path) as book:
+    with _opened(path) as (book, _):
         return [sheet.title for sheet in book.worksheets if sheet.sheet_state == "visible"]
 
 
 def workbook_rows(path: Path, sheet: str) -> Iterator[list[str]]:
     """A formula gives the value that was saved with it."""
-    with _opened(path) as book:
+    with _opened(path) as (book, extent):
         if sheet not in book.sheetnames:
             raise InputError(f"{path} has no sheet '{sheet}'; {nearest(sheet, book.sheetnames)}")
-        cells = book[sheet]
-        cells.reset_dimensions()  # some programs state them wrongly
-        for line, row in enumerate(cells.iter_rows(values_only=True), start=1):
-            width = len(row)
-            while width and row[width - 1] is None:
-                width -= 1
-            check_length(path, line)
-            check_width(path, line, width)
-            yield [_text(cell) for cell in row[:width]]
+        characters = 0
+        # Not by the sheet's own dimensions, which some programs state wrongly.
+        rows = book[sheet].iter_rows(1, extent.rows, 1, extent.columns, values_only=True)
+        for line, row in enumerate(rows, start=1):
+            cells: list[str] = []
+            left = len(row) - row.count(None)
+            for cell in row:
+                if not left:
+                    break
+                left -= cell is not None
+                cells.append(_text(cell))
+            check_width(path, line, len(cells))
+            characters += sum(map(len, cells))  # any number of cells may share one long text
+            check_size(path, characters)
+            yield cells
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator["Workbook"]:
-    from openpyxl import load_workbook  # it takes a while, and most stations have no workbook
-
-    with within_reach(path), path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+def _opened(path: Path) -> Iterator[tuple["Workbook", Extent]]:
+    with within_reach(path), warnings.catch_warnings(action="ignore"):
+        content = path.read_bytes()
         try:
-            check_size(path, sum(member.file_size for member in ZipFile(file).infolist()))
-            yield load_workbook(file, read_only=True, data_only=True)
-        except (InputError, OSError):
+            yield _loaded(path, content)
+        except InputError:
             raise
         except Exception as error:  # damage shows as the error of whichever parser meets it
             raise InputError(
                 f"{path}: this is not a complete Excel workbook; save or copy it again ({error!s:.100})"
             ) from None
+
+
+@lru_cache(maxsize=1)  # a workbook is asked for its sheets, then for the start of each, and then for one
+def _loaded(path: Path, content: bytes) -> tuple["Workbook", Extent]:
+    from openpyxl import load_workbook  # it takes a while, and most stations have no workbook
+
+    extent = checked_extent(path, ZipFile(BytesIO(content)), len(content))
+    return load_workbook(BytesIO(content), read_only=True, data_only=True, keep_links=False), extent
 
 
 def _text(cell: object) -> str:
