@@ -1,6 +1,5 @@
-"""Run independent fits on all cores."""
+"""Run independent fits on all the cores that this process may use."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
@@ -19,6 +18,14 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
+@cache
+def usable_cores() -> int:
+    """Return the number of cores, within this process's affinity and its container's CPU limit."""
+    from joblib import cpu_count  # only a fit needs it
+
+    return cpu_count()
+
+
 def single_threaded_blas() -> AbstractContextManager[object]:
     """Return a context that holds BLAS to one thread, so that no result depends on the number of cores."""
     return _thread_pools().limit(limits=1, user_api="blas")
@@ -34,6 +41,5 @@ def on_all_cores(work: Callable[[Task], Outcome], tasks: Iterable[Task]) -> Iter
     tasks
         The argument of each call.
     """
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    with single_threaded_blas(), ThreadPoolExecutor(cores) as pool:
+    with single_threaded_blas(), ThreadPoolExecutor(usable_cores()) as pool:
         yield from pool.map(work, tasks)

@@ -19,6 +19,7 @@ from aerosource_models.bayesian.draws import CHAINS, Posterior, Scale
 from aerosource_models.bayesian.family import Cells, Series
 from aerosource_models.bayesian.problem import Problem
 from aerosource_models.bayesian.starts import Start
+from aerosource_models.parallel import usable_cores
 
 if TYPE_CHECKING:
     from cmdstanpy import CmdStanModel
@@ -113,7 +114,7 @@ def sample(
             try:
                 fit = program.sample(
                     data, chains=CHAINS, seed=(seed + done) % 2**31, iter_sampling=count, output_dir=scratch,
-                    sig_figs=12, show_progress=False, **options,
+                    parallel_chains=min(CHAINS, usable_cores()), sig_figs=12, show_progress=False, **options,
                 )  # fmt: skip
             except RuntimeError as error:
                 raise StanError(f"Stan failed: {str(error)[:2000]}") from None

@@ -30,7 +30,7 @@ TABLE_FORMATS = CSV, TSV, GZIPPED_CSV, GZIPPED_TSV, WORKBOOK
 
 # Neither a date nor the random end of a temporary name is a suffix. In x.csv.tmp, it is .csv.
 _SUFFIX = re.compile(r"((\.[a-z]{2,5})?\.gz|\.[a-z][a-z\d]{0,7}|\.7z)$")
-_UNFINISHED = re.compile(r"\.(tmp|part|new|bak)$")
+_UNFINISHED = re.compile(r"\.(tmp|part|new|bak|out)$")
 _OF_FILES = {
     *(suffix for each in (*TABLE_FORMATS, NETCDF, HTML, JSON, JSON_LINES, TOML) for suffix in each.suffixes),
     *(".pdf", ".xls", ".ods", ".docx", ".png", ".svg", ".parquet", ".zip", ".tar", ".tar.gz", ".tgz"),

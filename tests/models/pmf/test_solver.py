@@ -1,5 +1,3 @@
-import os
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -104,7 +102,7 @@ def test_one_seed_gives_one_result_on_any_number_of_cores(monkeypatch):
     _, _, observations = mixture(4)
     fits = []
     for cores, seed in ((1, 5), (7, 5), (7, 6)):
-        monkeypatch.setattr(os, "sched_getaffinity", lambda _, cores=cores: range(cores), raising=False)
+        monkeypatch.setattr("aerosource_models.parallel.usable_cores", lambda cores=cores: cores)
         fits.append(fit_pmf(observations, 3, seed=seed))
     np.testing.assert_array_equal(fits[0].contributions, fits[1].contributions)
     assert fits[0].q_of_starts == fits[1].q_of_starts != fits[2].q_of_starts

@@ -1,4 +1,3 @@
-import os
 from dataclasses import replace
 
 import numpy as np
@@ -96,7 +95,7 @@ def test_bs_disp_is_wider_than_its_parts_and_any_number_of_cores_gives_one_resul
     )
     results = []
     for cores in (1, 3):
-        monkeypatch.setattr(os, "sched_getaffinity", lambda _, cores=cores: range(cores), raising=False)
+        monkeypatch.setattr("aerosource_models.parallel.usable_cores", lambda cores=cores: cores)
         results.append(analyse(town(1, hours=60, species=8, sources=2).dataset, options))
     for name, table in results[0].tables.items():
         pd.testing.assert_frame_equal(table, results[1].tables[name], check_exact=True)
