@@ -122,7 +122,7 @@ def prepare_to_go_on(copy: Database, stations: list[str]) -> None:
         stale = update(schema.deliveries).where(deliveries.state.in_(UNFINISHED), deliveries.alert.in_(old))
         connection.execute(stale.values(state="expired", since=clock.now()))
     with closing(InfluxOutbox(copy, stations)) as outbox:
-        outbox.queue_everything(erase=True)
+        outbox.queue_rebuild()
 
 
 def replace_file(path: Path, draft: Path) -> tuple[Path | None, bool]:
