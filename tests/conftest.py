@@ -26,19 +26,19 @@ settings.load_profile("seeded")
 SHARED = "outside_run", "tutorial", "cmdstan"  # fixtures that are slow to make
 # The long groups, and those that wait for servers. With these first, no core idles at the end.
 SLOW = (
-    *SHARED, "report-test_report.py", "deploy", "stream-test_faults.py", "jobs-test_bayesian.py",
-    "stream-test_worker.py", "station-test_work.py", "docs-test_python_guide.py", "stream-test_refitter.py",
-    "bayesian-test_invariance.py", "stream-test_outside_stations.py", "episodes-test_episodes.py",
-    "stream-test_feed.py", "station-test_quality.py", "influx-test_view.py", "cli-test_log.py",
-    "stream-test_dead_letters.py", "cli-test_explain.py", "grafana-test_panels.py",
-    "decisions-test_instrument_changes.py", "alerts-test_delivery.py", "tables-test_scorecard.py",
-    "stream-test_alerts.py", "decisions-test_seasons.py", "store-test_upkeep.py", "state-test_swaps.py",
-    "store-test_store.py", "store-test_migrations.py", "stream-test_services.py",
+    "kafka", *SHARED, "report-test_report.py", "deploy", "jobs-test_bayesian.py", "station-test_work.py",
+    "docs-test_python_guide.py", "bayesian-test_invariance.py", "episodes-test_episodes.py",
+    "station-test_quality.py", "influx-test_view.py", "cli-test_log.py", "cli-test_explain.py",
+    "grafana-test_panels.py", "decisions-test_instrument_changes.py", "alerts-test_delivery.py",
+    "tables-test_scorecard.py", "decisions-test_seasons.py", "store-test_upkeep.py", "state-test_swaps.py",
+    "store-test_store.py", "store-test_migrations.py",
 )  # fmt: skip
 
 
 def group_of(item):
     shared = [name for name in SHARED if name in item.fixturenames]
+    if not shared and {"kafka", "own_kafka"} & {*item.fixturenames}:
+        return "kafka"  # they mostly wait, and one broker serves them all
     return (
         shared[0] if shared else "deploy" if "deploy" in item.path.parts else "-".join(item.path.parts[-2:])
     )

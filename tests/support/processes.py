@@ -6,18 +6,16 @@ import re
 import signal
 import subprocess
 import sys
-import threading
 import time
 import urllib.error
 import urllib.request
 import uuid
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
 import pandas as pd
 from kafka import KafkaProducer
-from kafka.errors import KafkaError
 
 from aerosource import open_network
 from aerosource.config import load_settings
@@ -27,7 +25,6 @@ from aerosource.store.store import Store
 from aerosource.stream.broker import Broker
 from aerosource.stream.message import encode
 from support.commands import command
-from support.servers.kafka import Kafka
 from support.servers.process import free_port
 from support.stations import read_export
 
@@ -42,6 +39,16 @@ def wait_for(condition, what, timeout=TIMEOUT):
         assert waited < timeout, f"never happened: {what() if callable(what) else what}"
         time.sleep(min(0.1 + waited / 30, 1))
     return found
+
+
+def make_topic(kafka, name, configs=None, partitions=1):
+    """As somebody else would, with the broker's defaults."""
+    layout = {
+        "num_partitions": partitions,
+        "configs": {key: str(each) for key, each in (configs or {}).items()},
+    }
+    with kafka.admin() as admin:
+        admin.create_topics({name: layout | {"replication_factor": -1}}, wait_for_metadata=True)
 
 
 def influx_settings(influxdb, database):
@@ -149,9 +156,6 @@ class Network(ExitStack):
             f'\n[kafka]\nbootstrap = "{kafka.bootstrap}"\ntopic = "{self.name}"\ngroup = "{self.name}"\n'
         )
         config.write_text(config.read_text() + servers + kafka_keys + influx_settings(influxdb, self.name))
-        if isinstance(kafka, Kafka):
-            self.callback((ended := threading.Event()).set)
-            threading.Thread(target=self._expire_members, args=[ended], daemon=True).start()
 
     def start(self, role, *options):
         self.processes.append(process := Process(self, role, options))
@@ -185,25 +189,16 @@ class Network(ExitStack):
     def send(self, station, readings):
         self.publish((station.encode(), encode(station, reading)) for reading in readings)
 
-    def _expire_members(self, ended):
-        def is_gone(client):
-            return any(client.endswith(f"-{each.popen.pid}") and each.popen.poll() for each in self.processes)
-
-        while not ended.wait(2):
-            if any(each.role == "worker" for each in self.processes):
-                with suppress(KafkaError, OSError):
-                    self.kafka.expel(self.name, is_gone)
-
     def published(self):
         """Every pair of key and value on the topic."""
         with self._broker() as broker:
-            extents = broker.extents(self.name).items()
+            extents = broker.extents(self.name, broker.ends(self.name)).items()
             return [(each.key, each.value) for place in extents for each in broker.read(self.name, *place)]
 
     def unread(self):
         """Messages beyond the group's committed offsets."""
         with self._broker() as broker:
-            extents = broker.extents(self.name)
+            extents = broker.extents(self.name, broker.ends(self.name))
             with broker.admin() as admin:
                 marks = admin.list_group_offsets(self.name)[self.name]
         taken = {where.partition: mark.offset for where, mark in marks.items()}
@@ -212,15 +207,14 @@ class Network(ExitStack):
     def _broker(self):
         return closing(Broker(KafkaSettings(bootstrap=self.kafka.bootstrap), "test"))
 
+    def logs(self):
+        return "\n".join(f"--- {each.role}\n{each.log[-3000:]}" for each in self.processes)
+
     def settle(self, timeout=TIMEOUT):
         """Wait until every message is taken, no station has work, and InfluxDB has been told."""
         stations = load_settings(self.config).stations
-
-        def logs():
-            return "\n".join(f"--- {each.role}\n{each.log[-3000:]}" for each in self.processes)
-
         if any(each.role == "worker" for each in self.processes):
-            wait_for(lambda: not self.unread(), lambda: f"all messages taken\n{logs()}", timeout)
+            wait_for(lambda: not self.unread(), lambda: f"all messages taken\n{self.logs()}", timeout)
         with closing(Store(self.store)) as store, closing(InfluxOutbox(store.database, stations)) as outbox:
 
             def at_rest():
@@ -228,4 +222,4 @@ class Network(ExitStack):
                 busy = store.overdue(time.time() + 5) or store.count_due(stations) or outbox.depth()
                 return not busy and store.overview() == before
 
-            wait_for(at_rest, lambda: f"no work left: {store.overview()}\n{logs()}", timeout)
+            wait_for(at_rest, lambda: f"no work left: {store.overview()}\n{self.logs()}", timeout)

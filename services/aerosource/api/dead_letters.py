@@ -68,11 +68,12 @@ class DeadLetters:
             Their originals keep waiting until `discard` is called.
         """
         from aerosource.stream.broker import Record
+        from aerosource.stream.topics import Topics
 
         if file is not None:
             records = list(self._records_in(Path(file)))
             with self._broker() as broker:
-                broker.ensure_topics()
+                Topics(broker).ensure()
                 return _publish(broker, records)
         with self._broker() as broker:
             waiting = _waiting(broker)

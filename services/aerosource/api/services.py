@@ -45,7 +45,7 @@ def feed(
         settings = {name: connection.station(name) for name in stations}
         own = Feed(service, connection.folder, settings, connection.settings.needing_kafka(), location, speed)
         if again:
-            own.forget_what_was_sent()
+            own.queue_again()
         if follow:
             own.follow()
         else:

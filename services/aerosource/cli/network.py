@@ -60,7 +60,9 @@ def feed(
         float | None,
         Option(metavar="TIMES", help="Replay at this many times real time: 3600 is an hour a second."),
     ] = None,
-    again: Annotated[bool, Option("--again", help="Also publish what was published before.")] = False,
+    again: Annotated[
+        bool, Option("--again", help="Also publish again all that was published, as it was.")
+    ] = False,
     station: StationName = None,
     spool: Annotated[
         str | None,

@@ -77,6 +77,7 @@ class KafkaSettings(Section):
     key_file: File | None = None
     sasl: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = None
     username: Annotated[str, Field(min_length=1)] | None = None
+    unencrypted_password: bool = False
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
@@ -86,6 +87,11 @@ class KafkaSettings(Section):
             raise ValueError("'key_file' needs 'cert_file'")
         if (self.sasl is None) != (self.username is None):
             raise ValueError("give both 'sasl' and 'username', or neither")
+        if self.sasl == "PLAIN" and not (self.tls or self.unencrypted_password):
+            raise ValueError(
+                "without 'tls = true', sasl 'PLAIN' sends the password unencrypted; "
+                "if you mean that, add 'unencrypted_password = true'"
+            )
         return self
 
     @property

@@ -243,6 +243,8 @@ offsets = Table(
     Column("topic", Text, primary_key=True),
     Column("partition", Integer, primary_key=True),
     Column("stored_until", BigInteger, nullable=False),
+    Column("last_offset", BigInteger),
+    Column("last_digest", Text),
 )  # fmt: skip
 # A feed's own two tables: what its files held, and the messages that Kafka has not yet taken.
 feed_files = Table(

@@ -2,11 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, delete, func, select
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, select, true, tuple_, update
 
 from aerosource.station.readings.bundles import overlaid
 from aerosource.station.readings.reading import Reading
@@ -17,7 +16,8 @@ from aerosource.store.snapshot import FileStates, Snapshot
 from aerosource.times import ALL_TIME, Seconds, hour_of
 
 MESSAGES_AT_ONCE = 5000
-_files, _messages = schema.feed_files, schema.feed_messages
+_files, _copies, _messages = schema.feed_files, schema.readings, schema.feed_messages
+Instruments = Sequence[tuple[str, str]]  # each with its station before it
 
 
 class Spooled(NamedTuple):
@@ -49,7 +49,7 @@ class Spool:
         return states, max((row.seen for row in found), default=0)
 
     def readings(self, station: str, stream: str) -> list[Reading]:
-        """The newest version of each published reading. A correction of the settings converts these."""
+        """The newest version of each published reading, withdrawals too, with the time when it was seen."""
         with self._database.reading() as connection:
             copies = Snapshot(connection, _copies_of(station))
             return list(copies.readings_between([stream], ALL_TIME.start, ALL_TIME.stop))
@@ -67,27 +67,39 @@ class Spool:
         Returns their number.
         """
         states = [{"seen": seen, **row} for row in rows.file_rows(station, files)]
-        count, waiting = 0, iter(messages)
         with self._database.writing() as connection:
-            copies = _copied(connection, _copies_of(station), readings)
-            for table, records in ((_files, states), (schema.readings, copies)):
-                if records:
-                    connection.execute(overwriting(connection.dialect.name, table), records)
-            while some := [each._asdict() for each in islice(waiting, MESSAGES_AT_ONCE)]:
-                connection.execute(overwriting(connection.dialect.name, _messages), some)
-                count += len(some)
-        return count
+            if states:
+                connection.execute(overwriting(connection.dialect.name, _files), states)
+            _copy(connection, _copies_of(station), readings)
+            return _queue(connection, messages)
 
-    def oldest(self, count: int) -> list[Spooled]:
-        """In the order in which their samples ended."""
-        query = select(_messages).where(self._ours).order_by(*_messages.primary_key).limit(count)
-        with self._database.reading() as connection:
-            return [Spooled(*row) for row in connection.execute(query).all()]
+    def set_back(
+        self, station: str, seen: int, readings: Sequence[Reading], messages: Iterable[Spooled]
+    ) -> None:
+        """Put these in the place of all that was seen after `seen` (ns), by a clock that was ahead."""
+        with self._database.writing() as connection:
+            for table, name in ((_copies, _copies_of(station)), (_messages, station)):
+                connection.execute(delete(table).where(table.c.station == name, table.c.seen > seen))
+            later = update(_files).where(_files.c.station == station, _files.c.seen > seen)
+            connection.execute(later.values(seen=seen))
+            _copy(connection, _copies_of(station), readings)
+            _queue(connection, messages)
 
-    def last_end(self, station: str) -> Seconds:
-        query = select(func.max(_messages.c.end)).where(_messages.c.station == station)
+    def oldest(self, count: int, room: int, without: Instruments = ()) -> list[Spooled]:
+        """In the order in which their samples ended. They fit in `room` bytes, unless there is only one."""
+        query = select(_messages).where(self._ours, _not_of(without)).order_by(*_messages.primary_key)
+        found: list[Spooled] = []
+        with self._database.reading() as connection, connection.execute(query.limit(count)) as waiting:
+            for row in waiting:
+                if (room := room - len(row.message)) < 0 and found:
+                    break
+                found.append(Spooled(*row))
+        return found
+
+    def last_end(self, station: str, without: Instruments = ()) -> Seconds:
+        query = select(_messages.c.end).where(_messages.c.station == station, _not_of(without))
         with self._database.reading() as connection:
-            return Seconds(connection.scalar(query) or 0)
+            return Seconds(connection.scalar(query.order_by(_messages.c.end.desc()).limit(1)) or 0)
 
     def remove(self, published: Sequence[Spooled]) -> None:
         sent = delete(_messages).where(
@@ -106,8 +118,22 @@ def _copies_of(station: str) -> str:
     return f"feed\t{station}"
 
 
-def _copied(connection: Connection, name: str, readings: Sequence[Reading]) -> list[rows.Row]:
+def _not_of(instruments: Instruments) -> ColumnElement[bool]:
+    return tuple_(_messages.c.station, _messages.c.instrument).not_in(instruments) if instruments else true()
+
+
+def _queue(connection: Connection, messages: Iterable[Spooled]) -> int:
+    count, waiting = 0, iter(messages)
+    while some := [each._asdict() for each in islice(waiting, MESSAGES_AT_ONCE)]:
+        connection.execute(overwriting(connection.dialect.name, _messages), some)
+        count += len(some)
+    return count
+
+
+def _copy(connection: Connection, name: str, readings: Sequence[Reading]) -> None:
     """Only the newest version of each is kept. Brief samples join those that their hour already has."""
+    if not readings:
+        return
     bundles, snapshot = [each for each in readings if each.bundle], Snapshot(connection, name)
     streams = {each.instrument for each in bundles}
     held = {
@@ -115,12 +141,8 @@ def _copied(connection: Connection, name: str, readings: Sequence[Reading]) -> l
         for run in runs(hour_of(each.start) for each in bundles)
         for each in snapshot.readings_between(streams, run.start, run.stop)
     }
-    copies = (replace(each, seen=0) for each in readings)
-    return [
-        {
-            **rows.reading_row(overlaid(held[each.key], each) if each.key in held else each),
-            "station": name,
-            "committed": 0,
-        }
-        for each in copies
-    ]
+    newest = (overlaid(held[each.key], each) if each.key in held else each for each in readings)
+    copies = [{**rows.reading_row(each), "station": name, "committed": 0} for each in newest]
+    same = (_copies.c[key] == bindparam(key) for key in ("station", "instrument", "start"))
+    connection.execute(delete(_copies).where(*same), copies)
+    connection.execute(overwriting(connection.dialect.name, _copies), copies)

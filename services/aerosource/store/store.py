@@ -1,6 +1,6 @@
 """Read a station through a snapshot, and change it by a commit that only one writer can win."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from typing import NamedTuple
@@ -73,19 +73,6 @@ class Store:
         )
         with self.database.reading() as connection:
             return sorted(int(day) * HOURS_PER_DAY for day in connection.scalars(query.distinct()))
-
-    def offsets(self, topic: str) -> dict[int, int]:
-        """For each of Kafka's partitions, the offset before which every message is in this store."""
-        with self.database.reading() as connection:
-            found = connection.execute(select(schema.offsets).filter_by(topic=topic)).all()
-        return {row.partition: row.stored_until for row in found}
-
-    def note_offsets(self, topic: str, offsets: Mapping[int, int]) -> None:
-        marks = [
-            {"topic": topic, "partition": each, "stored_until": offsets[each]} for each in sorted(offsets)
-        ]
-        with self.database.writing() as connection:
-            connection.execute(overwriting(connection.dialect.name, schema.offsets), marks)
 
     def commit(
         self,

@@ -1,13 +1,18 @@
-"""Messages that could not be used: kept as they came on a topic of their own, the reason in a header."""
+"""Messages that could not be used: kept as they came on a topic of their own, the reason in a header.
 
-from collections.abc import Iterator, Sequence
+That letters have been dealt with is written on the same topic, so it lasts as long as they do.
+"""
+
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from kafka import OffsetAndMetadata, TopicPartition
+from aerosource.stream.broker import LARGEST_RECORD, Broker, Record, TooLargeError
+from aerosource.stream.topics import Topics
 
-from aerosource.stream.broker import LARGEST_RECORD, Broker, Record
-
+SETTLED = "settled"  # the header of a mark: the offset before which its partition's letters are dealt with
 _ROOM = LARGEST_RECORD - 10_000  # bytes for the value, beside key and reason
+_LITTLE_ROOM = 1000  # bytes, if the topic has a lower limit than Kafka's default
 
 
 @dataclass(frozen=True)
@@ -20,56 +25,86 @@ class DeadLetter:
 
 
 def dead_letter(broker: Broker, refused: Sequence[tuple[Record, str]]) -> None:
-    letters = []
-    for record, reason in refused:
-        key = record.key and record.key[:1000]
-        if len(record.value) > _ROOM:
-            reason += f"; only its first {_ROOM:,} bytes are kept here"
-        headers = [
-            ("reason", reason.encode(errors="replace")),
-            ("origin", f"{record.partition}:{record.offset}".encode()),
-        ]
-        letters.append(Record(key, record.value[:_ROOM], headers))
-    if letters:
-        broker.publish(broker.settings.dead_letters, letters)
+    if not refused:
+        return
+    try:
+        broker.publish(broker.settings.dead_letters, [_letter(*each, _ROOM) for each in refused])
+    except TooLargeError:
+        if len(refused) == 1:
+            broker.publish(broker.settings.dead_letters, [_letter(*refused[0], _LITTLE_ROOM)])
+        else:
+            for each in refused:
+                dead_letter(broker, [each])
+
+
+def _letter(record: Record, reason: str, room: int) -> Record:
+    if len(record.value) > room:
+        reason += f"; only its first {room:,} bytes are kept here"
+    headers = [
+        ("reason", reason.encode(errors="replace")),
+        ("origin", f"{record.partition}:{record.offset}".encode()),
+    ]
+    return Record(record.key and record.key[:1000], record.value[:room], headers)
 
 
 class Waiting:
-    """The dead letters that nobody has replayed or discarded, as of now."""
+    """The dead letters that nobody has replayed or discarded, as of now.
+
+    A worker that reads a message again, after a crash or a restore, refuses it again. Only the first counts.
+    """
 
     def __init__(self, broker: Broker) -> None:
         self._broker = broker
         self._topic = broker.settings.dead_letters
-        self._group = f"{broker.settings.group}.dead"
-        broker.ensure_topics()
-        with broker.admin() as admin:
-            settled = admin.list_group_offsets(self._group)[self._group]
-        self._offsets = {}
-        for partition, held in broker.extents(self._topic).items():
-            mark = settled.get(TopicPartition(self._topic, partition))
-            self._offsets[partition] = range(
-                mark.offset if mark and mark.offset in range(held.start, held.stop + 1) else held.start,
-                held.stop,
-            )
+        Topics(broker).ensure()
+        self._held = broker.extents(self._topic, broker.ends(self._topic))
+        self._settled = {partition: held.start for partition, held in self._held.items()}
+        first: dict[bytes, tuple[int | None, int]] = {}
+        for partition, held in self._held.items():
+            for record in broker.read(self._topic, partition, held):
+                headers = _headers(record)
+                if headers.get(SETTLED, "").isdecimal():
+                    self._settled[partition] = max(self._settled[partition], int(headers[SETTLED]))
+                else:
+                    identity = hashlib.sha256(f"{headers.get('origin')} ".encode() + record.value).digest()
+                    first.setdefault(identity, (partition, record.offset))
+        self._letters = set(first.values())
+        self._adopt_group_offsets()
 
     def __iter__(self) -> Iterator[DeadLetter]:
-        """A worker that crashed may have dead-lettered a message twice; it is given once."""
-        known = set()
-        for partition, offsets in self._offsets.items():
-            for record in self._broker.read(self._topic, partition, offsets) if offsets else ():
-                headers = {key: (value or b"").decode(errors="replace") for key, value in record.headers}
-                origin = headers.get("origin", "")
-                if (identity := (origin, hash(record.value))) not in known:
-                    known.add(identity)
-                    yield DeadLetter(record, headers.get("reason", ""), origin)
+        for partition, held in self._held.items():
+            for record in self._broker.read(
+                self._topic, partition, range(self._settled[partition], held.stop)
+            ):
+                if (partition, record.offset) in self._letters:
+                    headers = _headers(record)
+                    yield DeadLetter(record, headers.get("reason", ""), headers.get("origin", ""))
 
     def settle(self) -> None:
         """Mark them as dealt with. They stay on the topic, and are not shown again."""
-        marks = {
-            TopicPartition(self._topic, each): OffsetAndMetadata(held.stop)
-            for each, held in self._offsets.items()
-        }
+        self._mark({partition: held.stop for partition, held in self._held.items()})
+
+    def _adopt_group_offsets(self) -> None:
+        """Version 0.1 kept its place as a group's offsets, which Kafka forgets after a week."""
+        group = f"{self._broker.settings.group}.dead"
         with self._broker.admin() as admin:
-            for outcome in admin.alter_group_offsets(self._group, marks).values():
-                if outcome.errno:
-                    raise outcome()
+            exists = any(each["group_id"] == group for each in admin.list_groups())
+            offsets = admin.list_group_offsets(group)[group] if exists else {}
+        self._mark(
+            {place.partition: each.offset for place, each in offsets.items() if place.topic == self._topic}
+        )
+
+    def _mark(self, until: Mapping[int, int]) -> None:
+        further = {
+            each: until[each]
+            for each, held in self._held.items()
+            if self._settled[each] < until.get(each, 0) <= held.stop
+        }
+        marks = [Record(None, b"", [(SETTLED, b"%d" % offset)], each) for each, offset in further.items()]
+        if marks:
+            self._broker.publish(self._topic, marks)
+        self._settled |= further
+
+
+def _headers(record: Record) -> dict[str, str]:
+    return {key: (value or b"").decode(errors="replace") for key, value in record.headers}

@@ -19,16 +19,17 @@ from aerosource.config import StationSettings
 from aerosource.config.servers import KafkaSettings
 from aerosource.errors import InputError, ServerError
 from aerosource.readers.ingest.scan import Complaints, StationScan, scan_in_batches
+from aerosource.station.readings.bundles import seen_by
 from aerosource.station.readings.reading import Reading
 from aerosource.store.snapshot import FileStates
 from aerosource.store.spool import Spool, Spooled
-from aerosource.stream.broker import Broker, Record
+from aerosource.stream.broker import Broker
 from aerosource.stream.message import SEEN_AHEAD, messages_of, with_more
 from aerosource.stream.service import Service
+from aerosource.stream.uplink import Uplink
 from aerosource.times import Seconds
 
 SCAN_EVERY = 1  # s
-BATCH = 500  # messages
 GIVE_UP_AFTER = 120  # s without Kafka, for a feed that runs once
 _log = logging.getLogger(__name__)
 
@@ -38,8 +39,6 @@ class _TooLargeError(Exception):
 
 
 class Feed:
-    """With a `speed`, readings go out that many times faster than their samples ended."""
-
     def __init__(
         self,
         service: Service,
@@ -52,30 +51,31 @@ class Feed:
         self._service = service
         self._folder = folder
         self._stations = stations
-        self._speed = speed
         self._broker = service.enter_context(closing(Broker(kafka, service.name)))
         self._spool = service.enter_context(closing(Spool(location, stations)))
         self._known = {name: self._spool.files(name) for name in stations}
         self._complaints: dict[str, Complaints] = defaultdict(Complaints)
         self._errors: dict[str, list[str]] = {}
         self._backoff = Backoff()
-        self._has_topic = False
-        self._replay_origin: tuple[float, Seconds] | None = None
-        service.monitor.counts.update(messages=0)
+        self._uplink = Uplink(service, self._broker, self._spool, speed)
         service.monitor.gauges.append(
-            lambda: {"spool": self._spool.depth(), "file_errors": sum(map(len, self._errors.values()))}
+            lambda: {"spool": self._spool.depth(), "file_errors": len(self._all_errors())}
         )
         service.monitor.problem = lambda: service.outage
 
-    def forget_what_was_sent(self) -> None:
-        self._scan()  # rows that have been removed can only be noticed before that
-        self._known = {name: (_unsent(files), seen) for name, (files, seen) in self._known.items()}
+    def queue_again(self) -> None:
+        """Each reading keeps the time when it was seen, so it outranks nothing that it did not before."""
+        for name in self._stations:
+            try:
+                self._spool.add(name, {}, 0, (), self._messages(name, list(self._published(name))))
+            except _TooLargeError as error:
+                raise InputError(f"{name}: {error.args[1]}") from None
 
     def follow(self) -> NoReturn:
         while True:
             self._scan()
             next_scan = time.monotonic() + SCAN_EVERY
-            while (pause := self._publish()) is not None and time.monotonic() + pause < next_scan:
+            while (pause := self._uplink.publish()) is not None and time.monotonic() + pause < next_scan:
                 self._service.sleep(pause)
             self._service.sleep(next_scan - time.monotonic())
 
@@ -83,7 +83,7 @@ class Feed:
         """Publish what the files hold. A station's fault or a bad file is raised after all the rest."""
         self._scan()
         answered = time.monotonic()
-        while (pause := self._publish()) is not None:
+        while (pause := self._uplink.publish()) is not None:
             if not self._service.outage:
                 answered = time.monotonic()
             elif time.monotonic() - answered > GIVE_UP_AFTER:
@@ -98,8 +98,23 @@ class Feed:
             raise RuntimeError(
                 f"an internal fault stopped the readings of {', '.join(sorted(faulty))}; see the log"
             )
-        if errors := [f"{station}: {text}" for station, texts in self._errors.items() for text in texts]:
+        if errors := self._all_errors():
             raise InputError("\n".join(errors))
+
+    def _all_errors(self) -> list[str]:
+        of_files = [f"{station}: {text}" for station, texts in list(self._errors.items()) for text in texts]
+        return of_files + [f"{station}: {text}" for (station, _), text in self._uplink.refused.items()]
+
+    def _published(self, station: str) -> Iterator[Reading]:
+        for stream in self._stations[station].streams:
+            yield from self._spool.readings(station, stream)
+
+    def _set_back(self, station: str, now: Seconds) -> int:
+        """The clock was far ahead, so workers refused those messages. Returns when they now count as seen."""
+        seen = int(float(now) * 1e6) * 1000  # ns
+        readings = [seen_by(each, seen) for each in self._published(station) if each.seen > seen]
+        self._spool.set_back(station, seen, readings, self._messages(station, readings))
+        return seen
 
     def _scan(self) -> None:
         for name in self._stations.keys() - self._backoff.paused():
@@ -109,8 +124,9 @@ class Feed:
 
     def _scan_station(self, name: str) -> None:
         (files, seen), now = self._known[name], clock.now()
-        if seen > float(now + SEEN_AHEAD) * 1e9:  # ns; the clock was wrong, so workers refused those messages
-            files, seen = _unsent(files), 0
+        if seen > float(now + SEEN_AHEAD) * 1e9:  # ns
+            seen = self._set_back(name, now)
+            self._known[name] = files, seen
         unsendable: dict[str, str] = {}
         published = partial(self._spool.readings, name)
         for scan in scan_in_batches(self._folder, self._stations[name], files, now, seen, published):
@@ -161,44 +177,3 @@ class Feed:
             _log.log(logging.ERROR if is_error else logging.WARNING, text, extra={"station": station})
         if readings:
             _log.info("read", extra={"station": station, "readings": readings})
-
-    def _publish(self) -> float | None:
-        """Publish one batch. Returns the seconds until there is more to do, or None if the spool is empty."""
-        self._service.safe_point()
-        if not (waiting := self._spool.oldest(BATCH)):
-            return None
-        if not (batch := [each for each in waiting if self._due_in(each.end) <= 0]):
-            return max(self._due_in(waiting[0].end), 0)
-        last_end = {station: self._spool.last_end(station) for station in {each.station for each in batch}}
-        records = [
-            Record(
-                each.station.encode(),
-                with_more(each.message) if each.end < last_end[each.station] else each.message,
-            )
-            for each in batch
-        ]
-        try:
-            if not self._has_topic:
-                self._broker.ensure_topics(with_dead_letters=False)
-            self._has_topic = False
-            self._broker.publish(self._broker.settings.topic, records)
-            self._has_topic = True
-        except ServerError as error:
-            self._service.note_outage(error)
-            return SCAN_EVERY
-        self._service.note_outage(None)
-        self._spool.remove(batch)
-        self._service.monitor.counts["messages"] += len(batch)
-        return 0
-
-    def _due_in(self, end: Seconds) -> float:
-        if self._speed is None:
-            return 0
-        began, first_end = self._replay_origin = self._replay_origin or (time.monotonic(), end)
-        return began + float(end - first_end) / self._speed - time.monotonic()
-
-
-def _unsent(files: FileStates) -> FileStates:
-    return defaultdict(
-        dict, {stream: {path: each.unsent() for path, each in own.items()} for stream, own in files.items()}
-    )

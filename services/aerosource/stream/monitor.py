@@ -28,6 +28,8 @@ GAUGES = {
 COUNTERS = {
     "messages": "Messages taken by this worker, or published by this feed",
     "dead_letters": "Messages that this worker sent to the dead-letter topic",
+    "expired_messages": "Messages that Kafka deleted before this worker could store them",
+    "lost_logs": "Times that a partition no longer held what had been read from it",
     "faults": "Internal faults, each of which paused one station",
     "refused_writes": "Writes of which InfluxDB refused some points",
 }

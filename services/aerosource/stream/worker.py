@@ -13,12 +13,13 @@ from aerosource.station.state.station import StationState
 from aerosource.station.work import WITHIN_REACH, keep_up
 from aerosource.store.store import StaleStationError, Store
 from aerosource.store.stored_station import StoredStation
-from aerosource.stream.broker import Broker, Record, partition_of
-from aerosource.stream.consumer import Membership
+from aerosource.stream.broker import Broker, Record
 from aerosource.stream.dead_letters import dead_letter
+from aerosource.stream.membership import Membership
 from aerosource.stream.message import BadMessageError, StationReading, decode
-from aerosource.stream.offsets import Subscription
 from aerosource.stream.service import Service
+from aerosource.stream.subscription import Subscription
+from aerosource.stream.topics import Topics
 from aerosource.times import Seconds
 
 TICK = 0.25  # s between two looks for overdue hours
@@ -36,31 +37,31 @@ class Worker:
         self._store = store
         self._stations = stations
         self._settings = {name: each.settings for name, each in stations.items()}
-        service.retry(self._broker.ensure_topics)
-        partitions = len(service.retry(lambda: self._broker.extents(self._broker.settings.topic)))
-        self._partition = {name: partition_of(name, partitions) for name in stations}
-        member = service.enter_context(closing(Membership(self._broker)))
-        self._subscription = Subscription(self._broker, member, self._store)
-        self._ours: set[int] = set()
+        self._topics = Topics(broker)
+        service.retry(self._topics.ensure)
+        member = service.enter_context(closing(Membership(broker)))
+        self._subscription = Subscription(broker, member, store.database, service.monitor.counts)
+        self._layout = self._subscription.layout()
         self._backoff = Backoff()
         self._ticked = 0.0
         monitor = service.monitor
         monitor.counts.update(messages=0, dead_letters=0, faults=0)
         monitor.gauges.append(lambda: {"lag": sum(self._subscription.lags().values())})
-        monitor.problem = lambda: service.outage or ("" if member.connected else "not connected to Kafka")
+        monitor.problem = lambda: service.outage or ("" if member.assignment else "not in its group of Kafka")
 
     def run(self) -> NoReturn:
         while True:
             self._service.retry(self._turn)
 
     def _turn(self) -> None:
+        self._topics.ensure()
         if records := self._subscription.batch(TICK):
             self._handle(records)
         self._subscription.done()
-        if self._ours != self._subscription.partitions:
-            self._ours = self._subscription.partitions
+        if self._layout != self._subscription.layout():
+            self._layout = self._subscription.layout()
             for name, stored in self._stations.items():
-                if self._partition[name] not in self._ours:
+                if self._subscription.lag_of(name) is None:
                     stored.drop()
         if time.monotonic() - self._ticked >= TICK:
             self._issue_overdue_hours()
@@ -115,7 +116,7 @@ class Worker:
 
         paused = self._backoff.paused()
         for name in self._store.overdue(clock.now()):
-            if name not in paused and self._subscription.lags().get(self._partition.get(name, -1)) == 0:
+            if name not in paused and name in self._stations and self._subscription.lag_of(name) == 0:
                 self._service.safe_point()
                 self._change(name, issue)
 

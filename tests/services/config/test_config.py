@@ -55,6 +55,7 @@ unit = "µg/m³"
         ('m³"', 'm³"\n[kafka]\nbootstrap = "kafka://host"', "kafka.bootstrap: write it as 'host:9092'"),
         ('m³"', 'm³"\n[kafka]\nbootstrap = "h:1"\nca_file = "ca.pem"', "add 'tls = true'"),
         ('m³"', 'm³"\n[kafka]\nbootstrap = "h:1"\nsasl = "PLAIN"', "both 'sasl' and 'username'"),
+        ('m³"', 'm³"\n[kafka]\nbootstrap = "h:1"\nsasl = "PLAIN"\nusername = "u"', "unencrypted_password"),
         ('m³"', 'm³"\n[influxdb]\nurl = "http://me:pw@h"\ndatabase = "d"', "url: leave credentials"),
     ],
 )

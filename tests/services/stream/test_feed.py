@@ -1,10 +1,22 @@
 import json
 import time
+import zlib
+from collections import Counter
+from contextlib import closing
 
 import pandas as pd
+import pytest
+from kafka.admin import ConfigResource
 
-from support.processes import Network
+from aerosource.errors import InputError
+from support.processes import Network, make_topic
+from support.servers.link import Link
 from support.stations import FILES, readings_in
+
+
+def feed_once(network):
+    with network.open() as opened:
+        opened.feed(follow=False)
 
 
 def messages(network):
@@ -15,9 +27,9 @@ def samples(network):
     return sorted((each["instrument"], pd.Timestamp(each["start"]).timestamp()) for each in messages(network))
 
 
-def test_files_that_rotate_away_during_an_outage_and_a_restart_are_not_lost(station, own_servers, influxdb):
-    with Network(station.config, own_servers.kafka, influxdb, station.folder / "s.db") as network:
-        own_servers.kafka.stop()
+def test_files_that_rotate_away_during_an_outage_and_a_restart_are_not_lost(station, own_kafka, influxdb):
+    with Network(station.config, own_kafka, influxdb, station.folder / "s.db") as network:
+        own_kafka.stop()
         station.deliver(2)
         expected = sorted(each.key for each in readings_in(station.config, "town"))
         feed = network.start("feed")
@@ -26,7 +38,7 @@ def test_files_that_rotate_away_during_an_outage_and_a_restart_are_not_lost(stat
         for file in FILES:
             station.path(file).unlink()
         feed = network.start("feed")
-        own_servers.kafka.start()
+        own_kafka.start()
         feed.wait_for(lambda: feed.metric("aerosource_messages_total") == len(expected), "all is published")
         assert samples(network) == expected
         assert feed.stop() == 0
@@ -41,10 +53,66 @@ def test_it_follows_growing_files_and_publishes_nothing_twice(network, station):
             lambda expected=expected: feed.metric("aerosource_messages_total") == len(expected), "rows"
         )
     assert feed.stop() == 0
-    assert network.start("feed", "--once").finish() == 0
+    feed_once(network)
     assert samples(network) == expected
+
+
+def test_again_repeats_the_last_word_on_each_reading_as_it_was_though_the_files_have_gone(network, station):
+    def last_words(found):
+        ordered = sorted(found, key=lambda each: each["seen"])
+        return {(each["instrument"], each["start"]): each | {"more": False} for each in ordered}
+
+    station.deliver(1)
+    feed_once(network)
+    station.edit("marga.csv", lambda table: table.drop(5).replace(table["NO3-"][9], "9.000"))
+    feed_once(network)
+    before = messages(network)
+    station.path("marga.csv").unlink()
     assert network.start("feed", "--once", "--again").finish() == 0
-    assert samples(network) == sorted(expected * 2)
+    again = messages(network)[len(before) :]
+    assert last_words(again) == last_words(before)
+    assert len(again) == len(last_words(before)) < len(before)
+    assert [each["status"] for each in again].count("withdrawn") == 1
+
+
+def test_what_was_seen_by_a_clock_years_ahead_goes_again_once_that_is_set(network, station, monkeypatch):
+    station.deliver(1)
+    with monkeypatch.context() as wrong:
+        wrong.setattr("aerosource.clock.now", lambda: time.time() + 10**8)
+        feed_once(network)
+    refused = samples(network)
+    station.path("marga.csv").unlink()
+    feed_once(network)
+    feed_once(network)
+    assert samples(network) == sorted(refused * 2)
+    assert all(
+        pd.Timestamp(each["seen"]).timestamp() < time.time() for each in messages(network)[len(refused) :]
+    )
+
+
+def test_a_weeks_backlog_drains_over_a_slow_link_that_drops(station, own_kafka, influxdb):
+    station.deliver(7)
+    link = Link(own_kafka.link_port, own_kafka.ports["DISTANT"], bits=100_000, lasts=(2, 8))
+    with closing(link), Network(station.config, own_kafka, influxdb, station.folder / "s.db") as network:
+        station.configure(own_kafka.bootstrap, own_kafka.address("DISTANT"))
+        assert network.start("feed", "--once").finish() == 0
+        times, values = Counter(samples(network)), dict.fromkeys(value for _, value in network.published())
+    assert sorted(times) == sorted(each.key for each in readings_in(station.config, "town"))
+    assert link.cuts >= 3
+    assert max(times.values()) <= 3
+    assert link.sent < 3 * len(zlib.compress(b"".join(values)))  # with what was cut off on its way
+
+
+def test_an_instrument_whose_messages_the_topic_refuses_holds_no_other_up(network, station, kafka):
+    make_topic(kafka, network.name, {"max.message.bytes": 600})
+    station.deliver(1)
+    with pytest.raises(InputError, match=r"town: acsm: Kafka at .* raise the topic's max.message.bytes"):
+        feed_once(network)
+    assert "marga" in (sent := {each["instrument"] for each in messages(network)}) and "acsm" not in sent
+    with kafka.admin() as admin:
+        admin.alter_configs([ConfigResource("TOPIC", network.name, {"max.message.bytes": "100000"})])
+    feed_once(network)
+    assert sorted(set(samples(network))) == sorted(each.key for each in readings_in(station.config, "town"))
 
 
 def test_a_replay_merges_the_instruments_by_time_and_is_not_ahead_of_its_speed(network, station):
@@ -77,5 +145,5 @@ def test_an_instrument_whose_messages_workers_would_refuse_is_held_back_until_th
     assert (feed.finish(), "over the limit of 1,000" in feed.log) == (2, True)
     assert "marga" in (sent := {each["instrument"] for each in messages(network)}) and "xact" not in sent
     station.configure("largest_message = 1000\n", "")
-    assert network.start("feed", "--once").finish() == 0
+    feed_once(network)
     assert samples(network) == sorted(each.key for each in readings_in(station.config, "town"))

@@ -1,5 +1,6 @@
 """Hours of the present, and the life of the process."""
 
+import shutil
 import sqlite3
 import time
 from contextlib import closing
@@ -7,27 +8,28 @@ from contextlib import closing
 import pandas as pd
 import pytest
 
+from aerosource.stream.broker import partition_of
 from aerosource.stream.message import encode
 from support.processes import Network
-from support.servers import needed
-from support.servers.secure_kafka import SecureKafka
 from support.stations import readings_in, shifted
 
 
-def test_live_hours_need_no_refitter_and_an_overdue_one_is_issued_on_time(
+def test_live_hours_need_no_refitter_and_an_overdue_one_is_issued_on_time_in_a_new_partition(
     network, station, finished, tmp_path
 ):
     readings = readings_in(finished.config, "town")
     end, this_hour = readings[-1].end // 3600, int(time.time() // 3600)
     readings = shifted([each for each in readings if each.start >= (end - 3) * 3600], this_hour - 1 - end)
     late = [each for each in readings if each.instrument == "xact" and each.start >= (this_hour - 2) * 3600]
-    due = int(time.time()) + 15
+    due = int(time.time()) + 20
     station.configure("window_days", f'wait = "{due - (this_hour - 1) * 3600}s"\nwindow_days')
     with finished.open() as town, network.open() as opened:
         town.libraries.export(tmp_path / "library.json")
         opened.station().libraries.import_file(tmp_path / "library.json")
 
     worker = network.start("worker").ready()
+    with network.kafka.admin() as admin:  # the station moves to a partition that the worker never knew
+        admin.create_partitions({network.name: next(n for n in range(5, 50) if partition_of("town", n) >= 4)})
     network.send("town", [each for each in readings if each not in late])
     worker.wait_for(lambda: len(network.shown("hour")) >= 2, "the complete hours")
     assert len(network.shown("hour")) == 2 or time.time() >= due
@@ -47,46 +49,45 @@ def test_live_hours_need_no_refitter_and_an_overdue_one_is_issued_on_time(
     assert network.unread() == 0
 
 
-def test_it_waits_for_servers_that_are_not_up_yet_and_stops_when_told(station, own_servers):
-    with Network(station.config, own_servers.kafka, own_servers.influxdb, station.folder / "s.db") as network:
-        own_servers.kafka.stop()
+def test_it_waits_for_a_broker_that_is_not_up_yet_and_stops_when_told(station, own_kafka, influxdb):
+    with Network(station.config, own_kafka, influxdb, station.folder / "s.db") as network:
+        own_kafka.stop()
         workers = [network.start("worker") for _ in range(2)]
         for worker in workers:
             worker.wait_for(
                 lambda worker=worker: "Kafka at" in worker.get("/ready")[1], "the broker is missed"
             )
         assert workers[0].stop() == 0
-        own_servers.kafka.start()
+        own_kafka.start()
         workers[1].ready()
 
 
-@pytest.mark.parametrize(
-    ("mechanism", "certificate"), [("SCRAM-SHA-512", False), ("PLAIN", False), (None, True)]
-)
-def test_feed_and_worker_sign_in_over_tls(station, own_servers, influxdb, tmp_path, mechanism, certificate):
-    with needed():
-        front = SecureKafka(own_servers.kafka, tmp_path / "tls", mechanism, client_certificate=certificate)
-    keys = f'tls = true\nca_file = "{front.ca_file.relative_to(tmp_path)}"\n'
-    keys += f'sasl = "{mechanism}"\nusername = "{front.username}"\n' * bool(mechanism)
-    keys += f'cert_file = "{front.cert_file}"\nkey_file = "{front.key_file}"\n' * certificate
+def secured(station, kafka, influxdb, mechanism):
+    """Without a mechanism, it shows a certificate."""
+    shutil.copy(kafka.ca_file, station.folder)
+    login = f'sasl = "{mechanism}"\nusername = "{kafka.username}"\n'
+    certificate = f'cert_file = "{kafka.cert_file}"\nkey_file = "{kafka.key_file}"\n'
+    keys = 'tls = true\nca_file = "ca.pem"\n' + (login if mechanism else certificate)
+    network = Network(station.config, kafka, influxdb, station.folder / "s.db", keys)
+    station.configure(kafka.bootstrap, kafka.address("LOGIN" if mechanism else "CERTIFICATE"))
+    network.environment["AEROSOURCE_KAFKA_PASSWORD"] = kafka.password if mechanism else ""
+    return network
+
+
+@pytest.mark.parametrize("mechanism", ["SCRAM-SHA-512", "PLAIN", None])
+def test_feed_and_worker_sign_in_over_tls(station, own_kafka, influxdb, mechanism):
     station.deliver(1)
-    with front, Network(station.config, own_servers.kafka, influxdb, tmp_path / "s.db", keys) as network:
-        station.configure(own_servers.kafka.bootstrap, front.bootstrap)
-        network.environment["AEROSOURCE_KAFKA_PASSWORD"] = front.password
-        worker, feed = network.start("worker"), network.start("feed", "--once")
-        assert feed.finish() == 0
+    with secured(station, own_kafka, influxdb, mechanism) as network:
+        worker = network.start("worker")
+        with network.open() as opened:
+            opened.feed(follow=False)
         sent = len(readings_in(station.config, "town"))
         worker.wait_for(lambda: worker.metric("aerosource_messages_total") == sent, "the readings")
         worker.ready()
-        assert {name.split("-")[1] for name in front.authenticated} >= {"feed", "worker"}
 
 
-def test_wrong_secrets_are_pointed_out_and_never_logged(station, own_servers, influxdb, tmp_path):
-    with needed():
-        front = SecureKafka(own_servers.kafka, tmp_path / "tls", "PLAIN")
-    keys = f'tls = true\nca_file = "{front.ca_file}"\nsasl = "PLAIN"\nusername = "{front.username}"\n'
-    with front, Network(station.config, own_servers.kafka, influxdb, tmp_path / "s.db", keys) as network:
-        station.configure(own_servers.kafka.bootstrap, front.bootstrap)
+def test_wrong_secrets_are_pointed_out_and_never_logged(station, own_kafka, influxdb):
+    with secured(station, own_kafka, influxdb, "PLAIN") as network:
         network.environment |= dict.fromkeys(
             ["AEROSOURCE_KAFKA_PASSWORD", "AEROSOURCE_INFLUXDB_TOKEN"], "hunter2"
         )
@@ -95,7 +96,6 @@ def test_wrong_secrets_are_pointed_out_and_never_logged(station, own_servers, in
         worker.wait_for(lambda: all(hint in worker.log for hint in hints), "both hints")
         assert worker.get("/ready")[0] == 503
         assert "hunter2" not in worker.log + worker.get("/ready")[1] + worker.get("/metrics")[1]
-        assert not front.authenticated
 
 
 def test_a_worker_with_outdated_settings_gives_way(settled, running, finished):

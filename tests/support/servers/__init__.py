@@ -4,10 +4,10 @@ from contextlib import contextmanager
 
 from support.servers.fetch import Unavailable
 from support.servers.influxdb import InfluxDB
-from support.servers.kafka import Kafka
+from support.servers.kafka import Kafka, KafkaCluster
 from support.servers.postgresql import PostgreSQL
 
-__all__ = ["InfluxDB", "Kafka", "PostgreSQL", "Unavailable", "needed"]
+__all__ = ["InfluxDB", "Kafka", "KafkaCluster", "PostgreSQL", "Unavailable", "needed"]
 
 
 @contextmanager

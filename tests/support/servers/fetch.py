@@ -54,6 +54,27 @@ def pypi(name, *requirements):
     return _once(name, requirements, install)
 
 
+def maven(name, *artifacts):
+    """Return a folder with the jars of these, each as group:artifact:version, and of all that they need."""
+
+    def install(folder, run):
+        needs = "".join(
+            "<dependency><groupId>{}</groupId><artifactId>{}</artifactId><version>{}</version></dependency>".format(
+                *each.split(":")
+            )
+            for each in artifacts
+        )
+        folder.mkdir()
+        (folder / "pom.xml").write_text(
+            "<project><modelVersion>4.0.0</modelVersion><groupId>tests</groupId><artifactId>tests</artifactId>"
+            f"<version>1</version><dependencies>{needs}</dependencies></project>"
+        )
+        copy = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
+        run("mvn", "--quiet", "--batch-mode", copy, "-DoutputDirectory=jars", cwd=folder)
+
+    return _once(name, artifacts, install) / "jars"
+
+
 def npm(name, *packages):
     """Return a folder whose node_modules holds these packages."""
 

@@ -58,6 +58,13 @@ def kafka(_shared_servers):
     return _shared_servers.kafka
 
 
+@pytest.fixture
+def own_kafka(_shared_servers):
+    """A broker that this test may stop and start. It is slow to make, so the next test gets it too."""
+    yield _shared_servers.kafka
+    _shared_servers.kafka.start()
+
+
 @pytest.fixture(scope="session")
 def influxdb(_shared_servers):
     if url := os.environ.get("AEROSOURCE_TEST_INFLUXDB"):

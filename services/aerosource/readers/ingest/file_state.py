@@ -103,12 +103,6 @@ class FileState:
     claim: Claim | None = None
     fuller: list["FileState"] = field(default_factory=list)
 
-    def unsent(self) -> "FileState":
-        """A state by which all its rows are published again. A claim remains, as the file may have gone."""
-        if self.claim:
-            return replace(self, claim=self.claim.unsent())
-        return FileState(timing=self.timing, read_as=self.read_as, compared_with=self.compared_with)
-
     def recalled(self) -> "FileState":
         """With the rows of the `fuller` states too. A row that only comes back is then no change."""
         whole = self

@@ -2,8 +2,8 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Annotated, NamedTuple, Self
+from dataclasses import dataclass, field
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from pydantic import GetPydanticSchema
@@ -45,11 +45,6 @@ class Claim:
     markers: dict[WholeSeconds, WholeSeconds] = field(default_factory=dict)
     open: bool = False
     blind: bool = False
-
-    def unsent(self) -> Self:
-        """The same claim, as if none of its readings and markers had been published."""
-        readings = {key: each._replace(digest="") for key, each in self.readings.items()}
-        return replace(self, readings=readings, markers=dict.fromkeys(self.markers, Seconds(0)), open=True)
 
     def holes(self) -> dict[Seconds, Seconds]:
         """The markers that it needs: the times that it owns and has no reading for, day by day."""

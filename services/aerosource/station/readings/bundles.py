@@ -92,6 +92,14 @@ def unbundled(reading: Reading) -> list[Reading]:
     return samples_in(reading).readings(reading.instrument) if reading.bundle else [reading]
 
 
+def seen_by(reading: Reading, latest: int) -> Reading:
+    """The reading as if none of its samples had been seen after `latest` (ns)."""
+    if not reading.bundle:
+        return replace(reading, seen=min(reading.seen, latest))
+    samples = samples_in(reading)
+    return _bundle(reading.instrument, replace(samples, seen=np.minimum(samples.seen, latest)))
+
+
 def overlaid(under: Reading, over: Reading) -> Reading:
     """Merge two readings with one key. `over` wins; in two bundles, the later `seen` of each sample does."""
     if not (under.bundle and over.bundle):
