@@ -92,7 +92,7 @@ def test_what_was_seen_by_a_clock_years_ahead_goes_again_once_that_is_set(networ
 
 def test_a_weeks_backlog_drains_over_a_slow_link_that_drops(station, own_kafka, influxdb):
     station.deliver(7)
-    link = Link(own_kafka.link_port, own_kafka.ports["DISTANT"], bits=100_000, lasts=(2, 8))
+    link = Link(own_kafka.link_port, own_kafka.ports["DISTANT"], bits=100_000, lasts=(1, 4))
     with closing(link), Network(station.config, own_kafka, influxdb, station.folder / "s.db") as network:
         station.configure(own_kafka.bootstrap, own_kafka.address("DISTANT"))
         assert network.start("feed", "--once").finish() == 0
@@ -104,7 +104,7 @@ def test_a_weeks_backlog_drains_over_a_slow_link_that_drops(station, own_kafka, 
 
 
 def test_an_instrument_whose_messages_the_topic_refuses_holds_no_other_up(network, station, kafka):
-    make_topic(kafka, network.name, {"max.message.bytes": 600})
+    make_topic(kafka, network.name, {"max.message.bytes": 400})
     station.deliver(1)
     with pytest.raises(InputError, match=r"town: acsm: Kafka at .* raise the topic's max.message.bytes"):
         feed_once(network)
