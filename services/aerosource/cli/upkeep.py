@@ -54,6 +54,6 @@ def _say_stations(stations: Mapping[str, datetime | None]) -> None:
     from aerosource.cli.terminal import say
 
     for name, last in stations.items():
-        say(f"  {name}: " + (f"as of {last:%Y-%m-%d at %H:%M} UTC" if last else "no readings"))
+        say(f"  {name}: " + (f"last written {last:%Y-%m-%d at %H:%M} UTC" if last else "no readings"))
     if not stations:
         say("  It has no station yet.")

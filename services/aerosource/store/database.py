@@ -1,6 +1,7 @@
 """Open a store on SQLite or PostgreSQL, and bring its layout up to date."""
 
 import sqlite3
+import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -36,6 +37,8 @@ _CONNECTION = {
     "keepalives_interval": 5,
     "tcp_user_timeout": 30_000,
 }
+_ON_SQLITE = weakref.WeakSet["Database"]()  # this process's
+_OPENING = threading.Lock()
 
 Upsert = postgresql.Insert | sqlite.Insert
 
@@ -83,6 +86,13 @@ class Database:
     def close(self) -> None:
         self._close()
 
+    def _close_if_changed(self) -> None:
+        try:
+            if self._file:
+                self._file.check()
+        except StoreChangedError:
+            self.close()
+
     def _open_postgresql(self, location: str) -> None:
         url = make_url(location)
         self.name = url.set(query={}).render_as_string(hide_password=True)
@@ -105,6 +115,12 @@ class Database:
             path.parent.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}; choose another place with `store`") from None
+        with _OPENING:
+            # Connections of one process share their index of a file's log, though it may be out of date.
+            for other in _ON_SQLITE:
+                if other.name == self.name:
+                    other._close_if_changed()
+            _ON_SQLITE.add(self)
         self._unwritable = self._unwritable or why_unwritable(path.resolve())
         if create:
             self._refuse_if_unwritable()

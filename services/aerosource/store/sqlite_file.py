@@ -11,6 +11,7 @@ import time
 from contextlib import closing, suppress
 from io import FileIO
 from pathlib import Path
+from weakref import WeakSet
 
 from aerosource import clock
 from aerosource.errors import InputError, StoreChangedError
@@ -19,6 +20,7 @@ from aerosource.store.location import COMPANIONS
 from aerosource.times import datetime_of
 
 LOCK_TIMEOUT = 120  # s for which a writer waits for another
+_GUARDING: list["_Watch"] = []  # kept open until the process ends
 _log = logging.getLogger(__name__)
 
 
@@ -54,12 +56,16 @@ class WritableFile:
         self._watch: _Watch | None = None
         self._change = ""
         self._has_committed = False
+        self._connections = WeakSet[_Connection]()
         self._leave_a_foreign_log()
         self._mode = "rwc" if create else "rw"
 
     def connect(self) -> sqlite3.Connection:
         self.check()
-        return _connect(self._path, f"mode={self._mode}")
+        connection = _connect(self._path, f"mode={self._mode}")
+        with self._lock:
+            self._connections.add(connection)
+        return connection
 
     def watch(self) -> None:
         """Begin to, now that the file is known to be a store."""
@@ -84,11 +90,13 @@ class WritableFile:
                 self._watch.checkpoint()
 
     def close(self) -> None:
-        """Call this after every other connection is closed."""
+        """Close the connections first. If a thread still has one, a changed file stays guarded."""
         with self._lock:
             with suppress(StoreChangedError):
                 self.check()
-            if self._watch:
+            if self._watch and self._change and any(each.is_open for each in self._connections):
+                _GUARDING.append(self._watch)
+            elif self._watch:
                 self._watch.close(changed=bool(self._change))
             self._watch = None
 
@@ -223,6 +231,11 @@ class ReadOnlyFile:
 
 class _Connection(sqlite3.Connection):
     unlocked_since: tuple[int, ...] | None = None
+    is_open = True
+
+    def close(self) -> None:
+        super().close()
+        self.is_open = False
 
 
 def _connect(path: Path, options: str) -> _Connection:
