@@ -2,6 +2,7 @@
 
 python benchmarks/network.py load CONFIG [STATIONS]    latency, and one hour of every station at once
 python benchmarks/network.py history CONFIG [TIMES]    time per hour with TIMES the history, beside 1
+python benchmarks/network.py link CONFIG [KBITS]       a week's backlog, over a link that drops each 2 to 20 s
 
 CONFIG names one station with two months of files or more. Memory is read from /proc, so it needs Linux.
 """
@@ -11,6 +12,7 @@ import sys
 import tempfile
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -23,13 +25,15 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from aerosource.config import load_settings
 from aerosource.station.readings.reading import Reading
 from aerosource.store import schema
+from aerosource.store.spool import Spool, Spooled
 from aerosource.store.store import Store
 from aerosource.store.stored_station import StoredStation
 from aerosource.stream.broker import Broker, Record
-from aerosource.stream.message import encode
-from aerosource.times import HOURS_PER_DAY, SECONDS_PER_HOUR, midnight_before
+from aerosource.stream.message import encode, messages_of
+from aerosource.times import HOURS_PER_DAY, SECONDS_PER_DAY, SECONDS_PER_HOUR, midnight_before
 from support.processes import Network, Process
 from support.servers import InfluxDB, Kafka, PostgreSQL
+from support.servers.link import Link
 from support.stations import readings_in, shifted
 
 STORED_DAYS = 42  # of each station under load
@@ -195,7 +199,36 @@ def history(config: Path, readings: Sequence[Reading], times: int = 10) -> None:
         print(f"peak memory: worker {peak_megabytes(worker):.0f} MB")
 
 
+def link(config: Path, readings: Sequence[Reading], kbits: int = 100) -> None:
+    """The week is put straight into the spool. The link's bytes include those that a cut wasted."""
+    week = [each for each in readings if each.end <= readings[0].end + 7 * SECONDS_PER_DAY]
+    waiting = [
+        Spooled(sample.end, "s", sample.instrument, sample.start, sample.seen, message)
+        for reading in week
+        for sample, message in messages_of("s", reading)
+    ]
+    with network_of(config, ["s"]) as network:
+        kafka, size = network.kafka, sum(len(each.message) for each in waiting)
+        network.config.write_text(
+            network.config.read_text().replace(kafka.bootstrap, kafka.address("DISTANT"))
+        )
+        with closing(Spool(str(network.config.with_suffix(".feed.db")), ["s"])) as spool:
+            spool.add("s", {}, 0, (), waiting)
+            with closing(Link(kafka.link_port, kafka.ports["DISTANT"], 1000 * kbits, (2, 20))) as wire:
+                began, feed = time.monotonic(), network.start("feed")
+                feed.wait_for(lambda: not spool.depth(), "the backlog drains", 3600)
+                took = time.monotonic() - began
+        times = Counter(value.replace(b',"more":true', b"") for _, value in network.published())
+    assert set(times) == {each.message for each in waiting}
+    print(
+        f"{len(waiting):,} messages of {size / 1e6:.2f} MB drained in {took:.0f} s, through {wire.cuts} cuts"
+    )
+    print(f"the link carried {wire.sent / 1e6:.2f} MB; times published: {dict(Counter(times.values()))}")
+
+
 if __name__ == "__main__":
     what, path, *size = sys.argv[1:]
     (station,) = load_settings(Path(path)).stations
-    {"load": load, "history": history}[what](Path(path), readings_in(Path(path), station), *map(int, size))
+    {"load": load, "history": history, "link": link}[what](
+        Path(path), readings_in(Path(path), station), *map(int, size)
+    )

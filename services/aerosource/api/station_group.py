@@ -325,7 +325,7 @@ class StationGroup:
         speed
             Replay at this many times real time: 3600 is an hour a second. By default, as fast as possible.
         again
-            Also publish what was published before.
+            Also publish again all that was published, as it was, so that later corrections still stand.
         spool
             The file in which the feed keeps its place, and the readings that Kafka has yet to take. By
             default it is a .feed.db file beside the settings.
