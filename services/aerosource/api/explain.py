@@ -115,7 +115,7 @@ def explain_hour(
         ]
         stale = []
         if settings and then is None and revision is None:
-            stale = staleness(store, snapshot, snapshot.station(settings), range(hour, hour + 1), model)
+            stale = staleness(snapshot, snapshot.station(settings), range(hour, hour + 1), model)
         warnings = stale if chosen.confirmed else [UNCONFIRMED, *stale]
     warn_if_stale(stale)
     number = chosen.revision.identity.revision

@@ -175,7 +175,7 @@ class _Reader:
             return []
         if query.what == "corrected":
             return pending_entries(snapshot, hours)
-        return staleness(self._store, snapshot, snapshot.station(settings), hours, query.model)
+        return staleness(snapshot, snapshot.station(settings), hours, query.model)
 
 
 def _results(

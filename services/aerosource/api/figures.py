@@ -33,7 +33,7 @@ def station_figures(
         if not published.revisions:
             raise InputError(f"'{name}' has no {model} results to draw {span}; its status says why")
         station, newest = snapshot.station(settings), published.revisions[-1].library
-        stale = staleness(connection.store(), snapshot, station, span.hours, model)
+        stale = staleness(snapshot, station, span.hours, model)
         roses = wind_roses(library_evidence(station, published.libraries[newest], published.span.stop))
     averager, period = Averager(published, settings.timezone), mean or suitable_period(len(published.span))
     drawn = StationFigures(averager)

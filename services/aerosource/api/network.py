@@ -27,8 +27,9 @@ if TYPE_CHECKING:
 def open_network(path: PathLike, store: PathLike | None = None) -> Network:
     """Open a network of stations.
 
-    The settings are read now, so open the network again after you edit them. The store is opened when it is
-    first needed, and `run` creates it. Commands and services may use the same store at the same time.
+    The settings are read now. `run` and the services take up later edits; for anything else, open the network
+    again. The store is opened when it is first needed, and `run` creates it. Commands and services may use
+    the same store at the same time.
 
     Parameters
     ----------
@@ -62,14 +63,16 @@ class Network(StationGroup):
     ----------
     path
         The settings file.
-    stations
-        Each `Station`, by its name.
     """
 
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection, None)
         self.path = connection.settings.path
-        self.stations = {name: Station(connection, name) for name in self._stations}
+
+    @property
+    def stations(self) -> dict[str, Station]:
+        """Each `Station`, by its name."""
+        return {name: Station(self._connection, name) for name in self._stations}
 
     def __repr__(self) -> str:
         return f"<aerosource.Network {str(self.path)!r}: {', '.join(self.stations)}>"
@@ -95,7 +98,7 @@ class Network(StationGroup):
 
     def station(self, name: str | None = None) -> Station:
         """Return the station of this name. Without one, the network must have only one station."""
-        return self.stations[self._connection.one_station(name)]
+        return Station(self._connection, self._connection.one_station(name))
 
     def check(self) -> dict[str, StationCheck]:
         """Return each station's `Station.check`."""

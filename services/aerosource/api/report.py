@@ -118,7 +118,7 @@ class _Chapters:
     ) -> Chapter:
         name, settings, hours = station.name, station.settings, _overlap(station.timeline.span, span.hours)
         published, status = Published.read(snapshot, within=span.hours), library_status(station, clock.now())
-        stale = staleness(self.store, snapshot, station, span.hours)
+        stale = staleness(snapshot, station, span.hours)
         self.stale += [f"{name}: {cause}" for cause in stale]
         cautions = stale + _shortfall(span, published)
         news = episode_sections(station, published, episodes.during(found, span.hours), self.events, hours)

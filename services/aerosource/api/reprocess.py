@@ -124,9 +124,7 @@ def plan_reprocessing(
     if changes_anything:
         warnings += outdated(log, settings)
         if last_settings != tried.stored.settings_digest:
-            warnings.append(
-                "these settings differ from the last run's; services that still use those will stop"
-            )
+            warnings.append("these settings differ from the last run's; running services will follow them")
     if before.revisions:
         preview = Preview(before, after, span.hours, settings.timezone)
         means, notes = preview.means(), preview.notes(len(corrected))

@@ -62,9 +62,7 @@ def score_stations(
     for name, settings in stations.items():
         with connection.snapshot(name) as snapshot:
             station = snapshot.station(settings)
-            stale += [
-                f"{name}: {cause}" for cause in staleness(connection.store(), snapshot, station, ALL_TIME)
-            ]
+            stale += [f"{name}: {cause}" for cause in staleness(snapshot, station, ALL_TIME)]
             published = Published.read(snapshot)
             cards[name] = scorecard_of(snapshot, station, published, ALL_TIME, on_progress)
             sections[name] = cards[name].sections

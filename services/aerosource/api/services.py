@@ -5,13 +5,16 @@
 
 import logging
 import threading
-from collections.abc import Collection, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
+from contextlib import closing
 from typing import TYPE_CHECKING
 
 from aerosource import clock
 from aerosource.api.connection import Connection, PathLike
-from aerosource.api.run import Senders, check_time_limit
+from aerosource.api.run import check_time_limit
+from aerosource.api.running.live_settings import LiveSettings
+from aerosource.api.running.news import Message
+from aerosource.api.running.senders import SENDERS_SECTIONS, Senders, check_senders
 from aerosource.errors import InputError
 from aerosource.store.location import store_location
 from aerosource.store.store import Store
@@ -27,7 +30,7 @@ _log = logging.getLogger(__name__)
 
 def feed(
     connection: Connection,
-    stations: Collection[str],
+    only: str | None,
     follow: bool,
     speed: float | None,
     again: bool,
@@ -41,24 +44,38 @@ def feed(
     if speed is not None and not speed > 0:
         raise InputError("it must be above 0; without it, the feed publishes as fast as it can", "speed")
     location = store_location(spool or connection.default_spool, "spool")
-    with _serving("feed", connection, stop, host, port) as service:
-        settings = {name: connection.station(name) for name in stations}
-        own = Feed(service, connection.folder, settings, connection.settings.needing_kafka(), location, speed)
+    live = LiveSettings(connection, only, ("kafka",), _check_broker, _log_news)
+
+    def work(service: "Service") -> None:
+        nonlocal again
+        service.safe_point()
+        kafka = live.begin(None).settings.needing_kafka()
+        own = Feed(service, connection.folder, live.stations, kafka, location, speed)
         if again:
             own.queue_again()
+            again = False
         if follow:
             own.follow()
         else:
             own.run_once()
+
+    _serve("feed", live, work, stop, host, port)
 
 
 def worker(connection: Connection, stop: threading.Event | None, port: int | None, host: str) -> None:
     from aerosource.stream.broker import Broker
     from aerosource.stream.worker import Worker
 
-    with _serving("worker", connection, stop, host, port) as service:
-        broker = service.enter_context(closing(Broker(connection.settings.needing_kafka(), service.name)))
-        Worker(service, broker, *_open_store(service, connection)).run()
+    def check(edited: Connection) -> None:
+        _check_broker(edited)
+        check_senders(edited)
+
+    def work(service: "Service") -> None:
+        broker = service.enter_context(closing(Broker(live.applied.needing_kafka(), service.name)))
+        Worker(service, broker, *_open_store(service, connection, live)).run()
+
+    live = LiveSettings(connection, None, ("kafka", *SENDERS_SECTIONS), check, _log_news)
+    _serve("worker", live, work, stop, host, port)
 
 
 def refitter(
@@ -66,44 +83,72 @@ def refitter(
 ) -> None:
     from aerosource.stream.refitter import Refitter
 
+    def work(service: "Service") -> None:
+        store, stations = _open_store(service, connection, live)
+        Refitter(service, store, stations, time_limit).run()
+
     check_time_limit(time_limit)
-    with _serving("refitter", connection, stop, host, port) as service:
-        Refitter(service, *_open_store(service, connection), time_limit).run()
+    live = LiveSettings(connection, None, SENDERS_SECTIONS, check_senders, _log_news)
+    _serve("refitter", live, work, stop, host, port)
 
 
-@contextmanager
-def _serving(
-    role: str, connection: Connection, stop: threading.Event | None, host: str, port: int | None
-) -> Iterator["Service"]:
+def _serve(
+    role: str,
+    live: LiveSettings,
+    work: Callable[["Service"], None],
+    stop: threading.Event | None,
+    host: str,
+    port: int | None,
+) -> None:
+    """Do the work until it ends or is stopped. New settings begin it anew; the port and the counts stay."""
+    from aerosource.stream.monitor import Monitor
     from aerosource.stream.service import Service, Stopped
 
     try:
-        with Service(role, stop or threading.Event()) as service:
+        with closing(Monitor()) as monitor:
             if port is not None:
-                service.monitor.serve(host, port)
-            _log.info(
-                "starting", extra={"version": __version__, "stations": len(connection.settings.stations)}
-            )
-            yield service
+                monitor.serve(host, port)
+            _log.info("starting", extra={"version": __version__, "stations": len(live.stations)})
+            while True:
+                monitor.gauges = [live.health]
+                with (
+                    live.until_changed(),
+                    Service(role, stop or threading.Event(), monitor, live.look) as own,
+                ):
+                    return work(own)
     except Stopped:
         _log.info("stopped")
 
 
-def _open_store(service: "Service", connection: Connection) -> tuple[Store, dict[str, StoredStation]]:
+def _log_news(message: Message) -> None:
+    _log.log(logging.INFO if message.level == "note" else logging.WARNING, "%s", message.text)
+
+
+def _check_broker(connection: Connection) -> None:
+    """Raise `InputError` if the password or a certificate cannot be used. Kafka is not asked."""
+    from aerosource.stream.broker import Broker
+
+    Broker(connection.settings.needing_kafka(), "aerosource").close()
+
+
+def _open_store(
+    service: "Service", connection: Connection, live: LiveSettings
+) -> tuple[Store, dict[str, StoredStation]]:
     """Open the store and its stations, and start sending alerts, and results to InfluxDB."""
-    stations, monitor = connection.settings.stations, service.monitor
+    monitor = service.monitor
     monitor.problem = lambda: service.outage or "starting"
     store = service.retry(lambda: connection.store(create=True))
-    inherited = {name: each.runner_settings for name, each in service.retry(store.overview).items()}
+    in_force = service.retry(lambda: live.begin(store))
+    stations = live.stations
     monitor.hour_ages = lambda: {
         name: float(clock.now() - start_of(each.results_until))
         for name, each in store.overview().items()
         if each.results_until and name in stations
     }
-    senders = Senders(service, connection, stations)
+    senders = Senders(service, in_force, stations)
     monitor.gauges += [lambda: {"due": store.count_due(stations)}, senders.waiting, senders.influxdb_health]
     senders.start(service.role, monitor.figures)
     service.announce_results = senders.wake
     return store, {
-        name: StoredStation(store, name, each, inherited.get(name)) for name, each in stations.items()
+        name: StoredStation(store, name, each, live.inherited(name)) for name, each in stations.items()
     }

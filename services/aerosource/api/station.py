@@ -29,14 +29,16 @@ class Station(StationGroup):
     ----------
     name
         Its name in the settings.
-    timezone
-        Its civil time zone.
     """
 
     def __init__(self, connection: Connection, name: str) -> None:
         super().__init__(connection, name)
         self.name = name
-        self.timezone = self._stations[name].timezone
+
+    @property
+    def timezone(self) -> str:
+        """Its civil time zone."""
+        return self._stations[self.name].timezone
 
     def __repr__(self) -> str:
         return f"<aerosource.Station {self.name!r}>"

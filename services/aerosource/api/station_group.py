@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from aerosource.api.report import Report
     from aerosource.api.run import News, RunResult
     from aerosource.api.scorecard import Scores
+    from aerosource.config import StationSettings
     from aerosource.outputs.tables.means import Averaging
 
 
@@ -58,7 +59,11 @@ class StationGroup:
     def __init__(self, connection: Connection, only: str | None) -> None:
         self._connection = connection
         self._only = only
-        self._stations = connection.settings.select(only)
+
+    @property
+    def _stations(self) -> dict[str, StationSettings]:
+        """A run or a service may bring edited settings."""
+        return self._connection.settings.select(self._only)
 
     def run(
         self,
@@ -72,7 +77,8 @@ class StationGroup:
         """Read what is new in the instruments' files, and do all the work that is due.
 
         It creates the store if need be, and sends alerts and InfluxDB's points if the settings ask for them.
-        It may be interrupted at any moment.
+        It may be interrupted at any moment. An edit to the settings file is applied, to this object too. A
+        bad edit changes nothing, and is told as a warning.
 
         Parameters
         ----------
@@ -92,11 +98,11 @@ class StationGroup:
             At the end, if a station had an error, or something could not be delivered. One station's error
             does not stop the others.
         InputError, ServerError
-            At once, if the store cannot be used, or if a run with other settings has taken over.
+            At once, if the store cannot be used.
         """
         from aerosource.api.run import run
 
-        return run(self._connection, self._stations, follow, stop, time_limit, on_progress, on_news)
+        return run(self._connection, self._only, follow, stop, time_limit, on_progress, on_news)
 
     def contributions(
         self,
@@ -336,7 +342,7 @@ class StationGroup:
         """
         from aerosource.api.services import feed
 
-        feed(self._connection, self._stations, follow, speed, again, spool, stop, port, host)
+        feed(self._connection, self._only, follow, speed, again, spool, stop, port, host)
 
     def rebuild_influxdb(self, *, on_progress: OnProgress = quiet) -> tuple[str, ...]:
         """Erase the stations from InfluxDB, and write them again from the store. Returns their names.

@@ -86,7 +86,7 @@ def station_status(connection: Connection, name: str) -> Status:
                 unread = scan.rows_read or len(scan.readings)
         found = library_status(station, now)
         warnings += [*found.warnings, *log_warnings(station.log, settings)]
-        warnings += work_due(connection.store(), snapshot, station, ALL_TIME)
+        warnings += work_due(snapshot, station, ALL_TIME)
         library = found.library
         notes = [bayesian_news(station), inbox_news(station, library)] if library else []
         notes.append(sampling_news(station, now))

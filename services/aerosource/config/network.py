@@ -36,6 +36,7 @@ class NetworkSettings(BaseModel):
     """The stations of one settings file. Their file patterns are relative to its folder."""
 
     path: Path
+    text: str = Field(repr=False, exclude=True)  # of the file; a comment may hold a secret
     stations: dict[str, StationSettings]
     kafka: KafkaSettings | None
     influxdb: InfluxSettings | None
@@ -64,8 +65,9 @@ class NetworkSettings(BaseModel):
 
 def load_settings(path: Path) -> NetworkSettings:
     """Read and check a settings file. Raises `InputError`, which names the keys at fault."""
+    text = read_text(path)
     try:
-        settings = _SettingsFile.model_validate(tomllib.loads(read_text(path)), context=path.parent)
+        settings = _SettingsFile.model_validate(tomllib.loads(text), context=path.parent)
     except tomllib.TOMLDecodeError as error:
         hint = ""
         if re.search("hex|escape", str(error)):
@@ -73,7 +75,7 @@ def load_settings(path: Path) -> NetworkSettings:
         raise InputError(f"{path}: {error}{hint}") from None
     except ValidationError as error:
         raise InputError(explain_invalid(path, error)) from None
-    return NetworkSettings(path=path, **dict(settings))
+    return NetworkSettings(path=path, text=text, **dict(settings))
 
 
 def explain_invalid(path: Path, error: ValidationError) -> str:

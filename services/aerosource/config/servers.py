@@ -15,6 +15,10 @@ KAFKA_PASSWORD = "AEROSOURCE_KAFKA_PASSWORD"
 INFLUXDB_TOKEN = "AEROSOURCE_INFLUXDB_TOKEN"
 
 
+class MissingSecretError(InputError):
+    """A process that is running cannot be given it."""
+
+
 def secret(variable: str, needed_by: str | None) -> str:
     """Read a secret from the environment. It may be empty only if `needed_by` is None.
 
@@ -22,7 +26,7 @@ def secret(variable: str, needed_by: str | None) -> str:
     """
     value = os.environ.get(variable, "").strip("\r\n")
     if needed_by and not value:
-        raise InputError(f"{needed_by} needs its secret in the environment variable {variable}")
+        raise MissingSecretError(f"{needed_by} needs its secret in the environment variable {variable}")
     if not value.isprintable():
         raise InputError(
             f"the environment variable {variable} holds a line break or another control character"

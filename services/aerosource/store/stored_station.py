@@ -1,17 +1,22 @@
 """One station's engine in memory, kept in step with the store by the store's sequence number."""
 
+import json
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
+
+from sqlalchemy import select
 
 from aerosource import clock
-from aerosource.config import StationSettings
+from aerosource.config import ArchetypeSettings, InstrumentSettings, StationSettings
 from aerosource.errors import InputError
 from aerosource.station.fingerprint import fingerprint
 from aerosource.station.state.records import Changes
 from aerosource.station.state.station import StationState
 from aerosource.station.work import Job, Step, Work, catch_up
+from aerosource.store import schema
 from aerosource.store.snapshot import FileStates, Snapshot
 from aerosource.store.store import StaleStationError, Store
 from aerosource.times import Seconds
@@ -20,18 +25,56 @@ from aerosource.times import Seconds
 class SupersededError(InputError):
     """Two runners with different settings would undo each other's results for ever."""
 
+    def __init__(self, station: str) -> None:
+        super().__init__(f"a process with other settings has taken over '{station}'")
+        self.station = station
+
+
+def digest_of(settings: StationSettings) -> str:
+    """A fingerprint of the settings that bear on anything that is stored."""
+    idle = {"latitude", "longitude"} | (set() if settings.daily_limit else {"daily_limit"})
+    return fingerprint(settings.model_dump(exclude=idle))
+
+
+def as_stated(settings: StationSettings) -> str:
+    """The keys that were given, as JSON."""
+    return json.dumps(settings.model_dump(exclude_unset=True))
+
+
+def stored_settings(store: Store, station: str, digest: str) -> StationSettings | None:
+    """The settings with which a runner took the station over. None if another version stored other keys."""
+    query = select(schema.settings.c.content).filter_by(station=station, fingerprint=digest)
+    with store.database.reading() as connection:
+        content = connection.scalar(query)
+    if content is None:
+        return None
+    keys = json.loads(content)  # these were checked and converted before they were stored
+    keys["instruments"] = {name: _instrument(each) for name, each in keys["instruments"].items()}
+    keys["archetypes"] = {
+        name: ArchetypeSettings.model_construct(**each) for name, each in keys.get("archetypes", {}).items()
+    }
+    settings = StationSettings.model_construct(**keys)
+    return settings if digest_of(settings) == digest else None
+
+
+def _instrument(keys: dict[str, Any]) -> InstrumentSettings:
+    if keys.get("reprocessed"):
+        keys["reprocessed"] = _instrument(keys["reprocessed"])
+    if "angstrom_exponents" in keys:
+        keys["angstrom_exponents"] = tuple(keys["angstrom_exponents"])
+    return InstrumentSettings.model_construct(**keys)
+
 
 class StoredStation:
-    """`inherited` is the digest of the settings that the store showed when this process began.
+    """`inherited` is the digest of the settings that the store showed when ours came into force.
 
-    Other settings than those or our own belong to a process that began later, and it wins.
+    Other settings than those or our own belong to a process that came later, and it wins.
     """
 
     def __init__(self, store: Store, name: str, settings: StationSettings, inherited: str | None) -> None:
         self.name = name
         self.settings = settings
-        idle = {"latitude", "longitude"} | (set() if settings.daily_limit else {"daily_limit"})
-        self.settings_digest = fingerprint(settings.model_dump(exclude=idle))
+        self.settings_digest = digest_of(settings)
         self.revisions_written = 0
         self._store = store
         self._session = uuid.uuid4().hex[:8]
@@ -73,9 +116,7 @@ class StoredStation:
 
     def check_owner(self, stored: str | None) -> None:
         if stored not in (self.settings_digest, self._inherited):
-            raise SupersededError(
-                f"a run with other settings has taken over '{self.name}', so this one stops"
-            )
+            raise SupersededError(self.name)
         self._inherited = stored
 
     def drop(self) -> None:
@@ -98,6 +139,9 @@ class StoredStation:
             changes = station.unsaved()
             if changes or files or self._no_longer_due(station) or self._inherited != self.settings_digest:
                 changes = replace(changes or Changes(), progress=station.progress)
+                if self._inherited != self.settings_digest:  # for the other processes to follow
+                    ours = {self.settings_digest: as_stated(self.settings)}
+                    changes = replace(changes, settings={**changes.settings, **ours})
                 self.sequence = self._store.commit(
                     self.name, self.sequence, changes, files, self.settings_digest, station.overdue_at
                 )

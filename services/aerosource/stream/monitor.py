@@ -23,6 +23,11 @@ GAUGES = {
     "due": ("due_stations", "Stations that wait for a refitter, in the whole store"),
     "spool": ("spool_messages", "Readings that this feed has yet to publish"),
     "file_errors": ("file_errors", "Files or patterns that this feed cannot read"),
+    "unapplied_settings": ("unapplied_settings", "1 while an edit to the settings is refused, or waits"),
+    "taken_over": (
+        "taken_over_stations",
+        "Stations that have another process's settings, and not the file's",
+    ),
     "influxdb_up": ("influxdb_up", "1 while InfluxDB takes what is sent"),
 }
 COUNTERS = {

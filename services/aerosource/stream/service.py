@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from typing import TypeVar
 
 from aerosource.errors import ServerError
@@ -28,9 +28,14 @@ class Stopped(BaseException):
 
 
 class Service(ExitStack):
-    """Closes what the service has opened. `announce_results` is called when new results are stored."""
+    """Closes what the service has opened. `announce_results` is called when new results are stored.
 
-    def __init__(self, role: str, stop: threading.Event) -> None:
+    `at_safe_point` may raise to end the work, as when the settings have changed.
+    """
+
+    def __init__(
+        self, role: str, stop: threading.Event, monitor: Monitor, at_safe_point: Callable[[], None]
+    ) -> None:
         super().__init__()
         self.callback(sys.setswitchinterval, _SWITCH_INTERVAL)
         self.callback(gc.set_threshold, *_GC_THRESHOLD)
@@ -38,16 +43,18 @@ class Service(ExitStack):
         gc.set_threshold(COLLECT_AFTER)
         self.role = role
         self.name = f"aerosource-{role}-{socket.gethostname()}-{os.getpid()}"
-        self.monitor = self.enter_context(closing(Monitor()))
+        self.monitor = monitor
         self.outage = ""
         self.announce_results: Callable[[], None] = lambda: None
         self._told_at = 0.0
         self._stop = stop
+        self._at_safe_point = at_safe_point
 
     def safe_point(self) -> None:
         self.monitor.beat()
         if self._stop.is_set():
             raise Stopped
+        self._at_safe_point()
 
     def sleep(self, seconds: float) -> None:
         end = time.monotonic() + seconds

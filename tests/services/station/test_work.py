@@ -306,7 +306,7 @@ def test_a_run_gives_way_to_one_with_other_settings(running):
         old.catch_up()
         running.configure("window_days = 4", "window_days = 3")
         running.run()
-        with pytest.raises(InputError, match="other settings has taken over"):
+        with pytest.raises(InputError, match="other settings has taken over 'town'"):
             old.catch_up()
 
 

@@ -36,7 +36,7 @@ def caveats_of(
 ) -> Iterator[str]:
     """Why a station's results in this period may yet change."""
     station = snapshot.station(settings)
-    yield from staleness(connection.store(), snapshot, station, span.hours, model)
+    yield from staleness(snapshot, station, span.hours, model)
     # A station whose readings came through Kafka has its files on another machine.
     if known := snapshot.files():
         reach = settings.window_days * SECONDS_PER_DAY

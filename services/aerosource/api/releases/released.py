@@ -164,7 +164,7 @@ class Releases:
                 sources.append(release_comparison.by_source(hours, *means))
                 differing.append(release_comparison.differences(hours))
                 if settings := self._connection.settings.stations.get(station):
-                    causes = staleness(store, snapshot, snapshot.station(settings), span.hours, release.model)
+                    causes = staleness(snapshot, snapshot.station(settings), span.hours, release.model)
                     stale += [f"{station}: {cause}" for cause in causes]
         by_source, by_hour = (pd.concat(parts, ignore_index=True) for parts in (sources, differing))
         if path:

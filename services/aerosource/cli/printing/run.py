@@ -80,7 +80,7 @@ class _Printer:
                 for note in news.notes[:LIBRARY_NOTES_SHOWN]:
                     say(f"  {note}")
             case Message(level="note"):
-                say(f"  {news.text}")
+                say(f"  {news.text}" if news.station else news.text)
             case Message():
                 warn(f"{news.station}: {news.text}" if news.station else news.text, news.level)
             case Following():

@@ -6,34 +6,28 @@ from aerosource.station.state.records import PMF
 from aerosource.station.state.station import StationState
 from aerosource.station.work import outdated_from
 from aerosource.store.snapshot import Snapshot
-from aerosource.store.store import Store
-from aerosource.store.stored_station import StoredStation
+from aerosource.store.stored_station import digest_of
 from aerosource.times import ALL_TIME, HOURS_PER_DAY, start_of
 
 
-def staleness(
-    store: Store, snapshot: Snapshot, station: StationState, hours: range, model: str = PMF
-) -> list[str]:
+def staleness(snapshot: Snapshot, station: StationState, hours: range, model: str = PMF) -> list[str]:
     """A warning for each cause that bears on these hours."""
     reach = station.settings.window_days * HOURS_PER_DAY
     near = ALL_TIME if station.needs_drafts else range(hours.start - reach, hours.stop + reach)
     of_log = pending_entries(snapshot, near) + outdated(station.log, station.settings)
-    return of_log + work_due(store, snapshot, station, hours, model)
+    return of_log + work_due(snapshot, station, hours, model)
 
 
-def work_due(
-    store: Store, snapshot: Snapshot, station: StationState, hours: range, model: str = PMF
-) -> list[str]:
+def work_due(snapshot: Snapshot, station: StationState, hours: range, model: str = PMF) -> list[str]:
     """A warning if the next run may revise these hours."""
     if not station.has_results:
         return []
-    ours = StoredStation(store, station.name, station.settings, None).settings_digest
     first = outdated_from(station)
     behind = first is not None and first < hours.stop
     if model != PMF:  # Bayesian refits come last, and do not say which hours they bear on
         behind = first is not None or snapshot.due()
     remedy = "'aerosource run' or a refitter brings them up to date"
-    if snapshot.runner_settings() not in (None, ours):
+    if snapshot.runner_settings() not in (None, digest_of(station.settings)):
         return [f"the stored results were made with other settings than today's; {remedy}"]
     return [f"work is still due that may change the stored results; {remedy}"] if behind else []
 

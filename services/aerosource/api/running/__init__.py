@@ -1,0 +1,1 @@
+"""The parts of a run, some of which the services share."""
