@@ -4,6 +4,7 @@ import logging
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from functools import partial
 
 import pytest
 
@@ -18,7 +19,7 @@ from aerosource.config import load_settings
 from aerosource.runner.embedded import StationRunner
 from aerosource.store.store import Store
 from aerosource.store.stored_station import digest_of, stored_settings
-from support.processes import wait_for
+from support import processes
 from support.runs import rows_in
 
 STATION = """
@@ -36,6 +37,7 @@ detection_limit = 0.25
 A, B, C = (STATION.format(name) for name in "abc")
 EDITED_B = B.replace("100", "20")
 KAFKA = '[kafka]\nbootstrap = "127.0.0.1:1"\n'
+wait_for = partial(processes.wait_for, timeout=60)
 
 
 @pytest.fixture(autouse=True)

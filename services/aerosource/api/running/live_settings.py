@@ -70,8 +70,8 @@ class LiveSettings:
         self._takeovers: Takeovers | None = None
         self._applied_files = self._seen = self._files() | {self.applied.path: self.applied.text}
         self._unapplied = ""  # why the file's settings are not in force, or not all of them
-        self._next_look = self._next_question = -math.inf
-        self._next_try = math.inf
+        self._next_look = -math.inf
+        self._next_question = self._next_try = math.inf
 
     def health(self) -> dict[str, float]:
         taken = {"taken_over": float(len(self._takeovers.followed))} if self._takeovers else {}
@@ -87,6 +87,7 @@ class LiveSettings:
         except SupersededError as error:
             assert self._takeovers
             self._takeovers.lose(error.station)
+        self._next_question = math.inf  # until `begin` has taken the answer up
 
     def begin(self, store: Store | None) -> Connection:
         """Return a connection with the settings in force, and set `stations` to those to serve."""
@@ -94,6 +95,7 @@ class LiveSettings:
         if store:
             self._takeovers = self._takeovers or Takeovers(store, self._say)
             self.stations = self._takeovers.in_force(own)
+            self._next_question = time.monotonic() + ASK_STORE_EVERY
         others = {name: each for name, each in self.applied.stations.items() if name not in own}
         return self._with(self.applied.model_copy(update={"stations": self.stations | others}))
 
