@@ -19,6 +19,7 @@ from aerosource.config import NetworkSettings, StationSettings, load_settings
 from aerosource.config.edits import check_whole, describe_changes
 from aerosource.config.servers import MissingSecretError
 from aerosource.errors import InputError, ServerError
+from aerosource.store.sqlite_file import StoreChangedError
 from aerosource.store.store import Store
 from aerosource.store.stored_station import SupersededError
 from aerosource.text import read_text
@@ -130,6 +131,8 @@ class LiveSettings:
             check_whole(self.applied, new)
             new.select(self._only)
             self._check(self._with(self._applicable(new)))
+        except StoreChangedError:
+            raise
         except MissingSecretError as error:
             cause = f"{error}. The environment is read at the start, so this waits for a restart"
         except (InputError, ServerError) as error:

@@ -1,6 +1,7 @@
 """Talk to InfluxDB through `/write` and `/query`, which versions 1 and 2 both serve."""
 
 import logging
+import ssl
 from collections.abc import Sequence
 
 from influxdb_client.client.influxdb_client import InfluxDBClient
@@ -9,7 +10,7 @@ from urllib3 import make_headers
 from urllib3.exceptions import HTTPError
 
 from aerosource.config.servers import INFLUXDB_TOKEN, InfluxSettings, secret
-from aerosource.errors import ServerError
+from aerosource.errors import InputError, ServerError
 from aerosource.outputs.influx.answers import Answer, Cause
 from aerosource.outputs.influx.protocol import EMPTY_DELETION, Point, creation
 
@@ -46,6 +47,11 @@ class Influx:
         self._place = f"InfluxDB at {settings.url}"
         self._lines_at_once = LINES_AT_ONCE
         self._retention_told = False
+        if settings.ca_file:
+            try:
+                ssl.create_default_context(cafile=settings.ca_file)
+            except OSError as error:
+                raise InputError(f"[influxdb]: {settings.ca_file} must be a PEM file: {error}") from None
         self._client = InfluxDBClient(settings.url.rstrip("/"), ssl_ca_cert=settings.ca_file)
         token = secret(INFLUXDB_TOKEN, needed_by="[influxdb] username" if settings.username else None)
         self._headers = {"Authorization": f"Token {token}"} if token else {}
