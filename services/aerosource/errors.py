@@ -21,6 +21,10 @@ class InputError(Exception):
         self.parameter = parameter
 
 
+class NameConflictError(InputError):
+    """The names in the settings do not fit the records: something was renamed in only one of the two."""
+
+
 class StoreChangedError(InputError):
     """The store was deleted, replaced or restored, so that what this process remembers of it is untrue."""
 

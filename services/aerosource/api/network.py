@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from aerosource.api.explain import ExplainedHour
     from aerosource.api.periods import TimeLike
     from aerosource.api.releases.released import Releases
+    from aerosource.api.rename import Renamed
     from aerosource.api.status import Status
     from aerosource.api.upkeep import Migration
 
@@ -165,6 +166,30 @@ class Network(StationGroup):
         from aerosource.api.dead_letters import DeadLetters
 
         return DeadLetters(self._connection)
+
+    def rename_station(self, old: str, new: str, *, spool: PathLike | None = None) -> Renamed:
+        """Move a station's whole record to a new name, in one transaction. No result changes.
+
+        Edit the settings first: running processes then go on. One whose file has the old name stops.
+
+        Parameters
+        ----------
+        old, new
+            The name that the record has, and one that no record has.
+        spool
+            A feed's spool, in which it is renamed too. By default the one beside the settings, if any.
+        """
+        from aerosource.api.rename import rename_station
+
+        return rename_station(self._connection, old, new, spool)
+
+    def rename_instrument(
+        self, old: str, new: str, *, station: str | None = None, spool: PathLike | None = None
+    ) -> Renamed:
+        """Do as `rename_station` for an instrument of a `station`, which may be left out if there is one."""
+        from aerosource.api.rename import rename_instrument
+
+        return rename_instrument(self._connection, station, old, new, spool)
 
     def migrate(self) -> Migration:
         """Create the store, or bring its layout up to date. Opening it does the latter too."""

@@ -23,6 +23,7 @@ from aerosource.station.readings.log import LogEntry, outdated, pending
 from aerosource.station.state.records import Changes
 from aerosource.station.work import Step, revise
 from aerosource.store.copying import copy_station
+from aerosource.store.name_check import check_names
 from aerosource.store.store import Store
 from aerosource.times import start_of
 from aerosource_models.progress import OnProgress, quiet
@@ -85,6 +86,7 @@ def plan_reprocessing(
     on_progress: OnProgress,
 ) -> ReprocessingPlan:
     store, settings = connection.store(), connection.station(name)
+    check_names(store.database, connection.settings, [name])
     span = span_of(start, end, settings.timezone)
     warnings, errors, complaints = list[str](), list[str](), Complaints()
 

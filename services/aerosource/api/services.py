@@ -16,7 +16,9 @@ from aerosource.api.running.live_settings import LiveSettings
 from aerosource.api.running.news import Message
 from aerosource.api.running.senders import SENDERS_SECTIONS, Senders, check_senders
 from aerosource.errors import InputError
+from aerosource.store.database import Database
 from aerosource.store.location import store_location
+from aerosource.store.name_check import check_names
 from aerosource.store.store import Store
 from aerosource.store.stored_station import StoredStation
 from aerosource.times import start_of
@@ -44,12 +46,17 @@ def feed(
     if speed is not None and not speed > 0:
         raise InputError("it must be above 0; without it, the feed publishes as fast as it can", "speed")
     location = store_location(spool or connection.default_spool, "spool")
-    live = LiveSettings(connection, only, ("kafka",), _check_broker, _log_news)
+
+    def check(edited: Connection) -> None:
+        _check_broker(edited)
+        with closing(Database(location, create=True)) as database:
+            check_names(database, edited.settings, edited.settings.select(only), spool=True)
 
     def work(service: "Service") -> None:
         nonlocal again
         service.safe_point()
-        kafka = live.begin(None).settings.needing_kafka()
+        check(in_force := live.begin(None))
+        kafka = in_force.settings.needing_kafka()
         own = Feed(service, connection.folder, live.stations, kafka, location, speed)
         if again:
             own.queue_again()
@@ -59,6 +66,7 @@ def feed(
         else:
             own.run_once()
 
+    live = LiveSettings(connection, only, ("kafka",), check, _log_news)
     _serve("feed", live, work, stop, host, port)
 
 

@@ -18,6 +18,8 @@ from aerosource.readers.ingest.scan import scan_station
 from aerosource.station.readings.log import log_warnings
 from aerosource.station.state.records import Refit
 from aerosource.station.status import bayesian_news, inbox_news, library_status, sampling_news, window_refits
+from aerosource.store.name_check import name_conflicts
+from aerosource.store.snapshot import Snapshot
 from aerosource.times import ALL_TIME, start_of
 
 
@@ -73,10 +75,14 @@ class Status(Readable):
 
 def station_status(connection: Connection, name: str) -> Status:
     now, settings = clock.now(), connection.station(name)
-    with connection.snapshot(name) as snapshot:
+    with connection.store().database.reading() as transaction:
+        snapshot, warnings = (
+            Snapshot(transaction, name),
+            name_conflicts(transaction, connection.settings, [name]),
+        )
         station = snapshot.station(settings)
         instruments = coverage_table(station, station.timeline.span)
-        warnings, unread = [], 0
+        unread = 0
         files = snapshot.files()
         # A station whose readings came through Kafka has its files on another machine.
         if files or not station.timeline.span:

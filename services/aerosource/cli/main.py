@@ -20,6 +20,7 @@ from aerosource.cli import (
     libraries,
     log,
     network,
+    rename,
     results,
     upkeep,
 )
@@ -37,6 +38,7 @@ app.add_typer(audit.app)
 app.add_typer(alerts.app, name="alerts")
 app.add_typer(network.app)
 app.add_typer(upkeep.app)
+app.add_typer(rename.app, name="rename")
 app.add_typer(grafana.app, name="grafana")
 
 # The packages of the extra `stream`.

@@ -22,6 +22,7 @@ class _SettingsFile(Section):
     kafka: KafkaSettings | None = None
     influxdb: InfluxSettings | None = None
     alerts: AlertSettings = AlertSettings()
+    left_out: list[Name] = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _routes_name_stations(self) -> Self:
@@ -41,6 +42,7 @@ class NetworkSettings(BaseModel):
     kafka: KafkaSettings | None
     influxdb: InfluxSettings | None
     alerts: AlertSettings
+    left_out: list[str] = Field(default_factory=list)  # stations of the store that are not run from here
 
     def needing_kafka(self) -> KafkaSettings:
         """The [kafka] settings. Raises `InputError` if there are none."""

@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import (
     BeforeValidator,
     Field,
+    PrivateAttr,
     SerializerFunctionWrapHandler,
     WrapValidator,
     model_serializer,
@@ -14,6 +15,7 @@ from pydantic import (
 
 from aerosource.config.archetypes import ArchetypeSettings, Names, station_catalogue
 from aerosource.config.instruments import REPROCESSED, TO_MICROGRAMS, InstrumentSettings, plain_unit
+from aerosource.config.renames import Rename, first_name
 from aerosource.config.reprocessed import with_inheritance
 from aerosource.config.section import Section
 from aerosource.config.values import Category, Duration, Name, Zone
@@ -69,6 +71,8 @@ class StationSettings(Section):
     daily_limit: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
     latitude: Annotated[float, Field(ge=-90, le=90)] | None = None
     longitude: Annotated[float, Field(ge=-180, le=180)] | None = None
+    left_out: list[Name] = Field(default_factory=list)
+    _renames: tuple[Rename, ...] = PrivateAttr(())
 
     @model_validator(mode="after")
     def _has_both_coordinates_or_none(self) -> Self:
@@ -101,9 +105,30 @@ class StationSettings(Section):
 
     @model_serializer(mode="wrap")
     def _without_unused_keys(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """Settings that leave the catalogue alone keep their stored form, and so their digest."""
+        """Settings that leave these alone keep their stored form, and so their digest."""
         keys = serialize(self)
-        return {key: value for key, value in keys.items() if value or key not in ("archetypes", "rule_out")}
+        optional = "archetypes", "rule_out", "left_out"
+        return {key: value for key, value in keys.items() if value or key not in optional}
+
+    def after(self, renames: tuple[Rename, ...]) -> Self:
+        """These settings, for a record whose instruments have been renamed so."""
+        if renames == self._renames:
+            return self
+        settings = self.model_copy()
+        settings._renames = renames
+        return settings
+
+    @property
+    def renames(self) -> tuple[Rename, ...]:
+        return self._renames
+
+    def first_name(self, instrument: str) -> str:
+        """The name that stands for this one in fingerprints and sort orders, which no rename may change."""
+        return first_name(self._renames, instrument)
+
+    @property
+    def instruments_in_order(self) -> list[str]:
+        return sorted(self.instruments, key=self.first_name)
 
     @property
     def extra_wait(self) -> Seconds:

@@ -64,7 +64,7 @@ def _period(text: object) -> Seconds:
     return seconds
 
 
-def _name(name: str) -> str:
+def check_name(name: str) -> str:
     if not name.strip() or len(name) > LONGEST_NAME or re.search(r"[\x00-\x1f\x7f]", name):
         raise ValueError(f"a name has 1 to {LONGEST_NAME} characters, and no line break or tab")
     return name
@@ -79,7 +79,7 @@ def check_category(name: str) -> str:
     return name
 
 
-Name = Annotated[str, AfterValidator(_name)]
+Name = Annotated[str, AfterValidator(check_name)]
 Category = Annotated[str, AfterValidator(check_category)]
 Zone = Annotated[str, AfterValidator(_zone_name)]
 # Validated as an int, so that a duration is always whole seconds.

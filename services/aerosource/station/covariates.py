@@ -12,7 +12,11 @@ from aerosource_models.arrays import Indices, Matrix, Vector
 
 def site_columns(settings: StationSettings) -> list[Column]:
     """The mass and the gases."""
-    gases = [Column(name, gas) for name, each in sorted(settings.instruments.items()) for gas in each.tracers]
+    gases = [
+        Column(name, gas)
+        for name in settings.instruments_in_order
+        for gas in settings.instruments[name].tracers
+    ]
     return [Column(*settings.mass), *gases] if settings.mass else gases
 
 

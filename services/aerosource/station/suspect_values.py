@@ -41,7 +41,7 @@ Reference = Mapping[Column, Level]
 
 def every_column(settings: StationSettings, *species: Sequence[Column]) -> list[Column]:
     """These species, the site's conditions, and each instrument's internal standard."""
-    standards = [Column(name, STANDARD) for name in sorted(settings.instruments)]
+    standards = [Column(name, STANDARD) for name in settings.instruments_in_order]
     return list(
         dict.fromkeys(
             [*(each for some in species for each in some), *condition_columns(settings), *standards]
@@ -110,7 +110,7 @@ def reference_for(settings: StationSettings, hours: Hours, library: Library | No
 def couplings_in(settings: StationSettings, hours: Hours) -> list[Coupling]:
     """For each pair of instruments, the columns with a clear lagged cross-correlation, if any."""
     own: dict[str, list[Column]] = {}
-    for column in sorted(hours.columns):
+    for column in sorted(hours.columns, key=lambda each: each.as_first_named(settings)):
         if role_of(settings, column) not in (None, "standard", *WIND):
             own.setdefault(column.instrument, []).append(column)
     pairs = (

@@ -224,7 +224,7 @@ class _Work:
                 if end <= self._watermark and draft is None:
                     hours = hours_for_fit(station, start, end, instrument_changes.as_after(change))
                     job = RecalibrationJob(
-                        inputs, station.settings, hours, change, seed_of(station.name, end)
+                        inputs, station.settings, hours, change, seed_of(station.first_name, end)
                     )
                     yield Step(job, "proposing a library", 0, 1)
         advised = fingerprint(tried)
@@ -267,7 +267,12 @@ class _Work:
                 hours = hours_for_fit(station, end - self._window, end, library)
                 hours = hours.without(hours.numbers[:, None] < start)
                 job = BayesianJob(
-                    inputs, station.settings, hours, library, seed_of(station.name, end), station.session
+                    inputs,
+                    station.settings,
+                    hours,
+                    library,
+                    seed_of(station.first_name, end),
+                    station.session,
                 )
                 yield Step(job, "BAMF+HS, windows", done, len(due))
                 station.forget_before(end)
@@ -378,7 +383,7 @@ class _Work:
                 hours = hours_for_fit(station, start, end, None)
                 before = station.library(earlier) if earlier else None
                 job = CommissioningJob(
-                    inputs, station.settings, hours, before, seed_of(station.name, end),
+                    inputs, station.settings, hours, before, seed_of(station.first_name, end),
                     holders_of_ids(station, versions), frozenset(names_given(station.decisions)),
                 )  # fmt: skip
                 yield Step(job, "commissioning, days", *self._stage[1:])
@@ -390,7 +395,8 @@ class _Work:
             hours = hours_for_fit(station, end - self._window, end, library)
             inputs = station.refit_inputs(library.version, end)
             yield Step(
-                RefitJob(inputs, station.settings, hours, library, seed_of(station.name, end)), *self._stage
+                RefitJob(inputs, station.settings, hours, library, seed_of(station.first_name, end)),
+                *self._stage,
             )
         return refit
 

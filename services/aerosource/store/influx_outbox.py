@@ -65,6 +65,11 @@ def queue_changes(connection: Connection, station: str, changes: Changes) -> Non
     _queue(connection, station, spans)
 
 
+def queue_anew(connection: Connection, station: str) -> None:
+    """Have the station erased, and all of it sent again."""
+    _queue(connection, station, [range(WHOLE, WHOLE)])
+
+
 @cache
 def _widening(dialect: str) -> Upsert:
     statement = inserter(dialect, schema.outbox)
@@ -112,7 +117,7 @@ class InfluxOutbox:
         """Have our stations erased, and then sent again."""
         for station in self._stations:
             with self._database.writing() as connection:
-                _queue(connection, station, [range(WHOLE, WHOLE)])
+                queue_anew(connection, station)
 
     def queue_whole_store(self) -> None:
         """Every day of every station, also of those that other senders have: InfluxDB has lost them all."""

@@ -8,9 +8,11 @@ import numpy as np
 from sqlalchemy import Connection, insert, select
 from sqlalchemy.exc import IntegrityError
 
+from aerosource.config.renames import name_at
 from aerosource.errors import InputError, nearest
 from aerosource.store import schema
 from aerosource.store.database import Database
+from aerosource.store.former_names import station_renames
 from aerosource.times import Hour, Seconds, iso
 
 
@@ -97,7 +99,8 @@ class Releases:
                 )
 
     def periods(self, name: str, station: str | None = None) -> list[ReleasedPeriod]:
-        """By station."""
+        """By the names that their stations had then, which is the order of the release's tables."""
+        renames, made = station_renames(self._connection), self._made(name)
         query = select(schema.release_stations).filter_by(name=name)
         found = self._connection.execute(query if station is None else query.filter_by(station=station))
         return [
@@ -105,8 +108,11 @@ class Releases:
                 row.station, row.start, row.end, row.timezone, row.decisions,
                 dict(np.frombuffer(row.revisions, "<i4").reshape(-1, 2).tolist()),
             )
-            for row in sorted(found, key=lambda row: row.station)
+            for row in sorted(found, key=lambda row: name_at(renames, row.station, made))
         ]  # fmt: skip
+
+    def _made(self, name: str) -> Seconds:
+        return Seconds(self._connection.scalar(select(schema.releases.c.committed).filter_by(name=name)) or 0)
 
     def files(self, name: str, what: str, stations: Sequence[str]) -> Iterator[ReleasedFile]:
         """One at a time, in this order."""

@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter
 
+from aerosource.config.renames import Rename
 from aerosource.readers.ingest.file_state import FileState
+from aerosource.station.library import Library
 from aerosource.station.library_calendar import Applies
 from aerosource.station.readings.day_index import Day
 from aerosource.station.readings.log import LogEntry
@@ -37,11 +39,18 @@ from aerosource_models.sources import Profiles
 
 Row = Mapping[Any, Any]
 _FILE_STATE = TypeAdapter(FileState)
-_STRAYS = TypeAdapter(tuple[Stray, ...])
+_STRAYS, RENAMES = TypeAdapter(tuple[Stray, ...]), TypeAdapter(tuple[Rename, ...])
+# The fields of `Progress` that are more than JSON.
+_TYPED: dict[str, TypeAdapter[Any]] = {
+    "strays": _STRAYS,
+    "strays_told": _STRAYS,
+    "renames": RENAMES,
+    "instrument_renames": RENAMES,
+}
 CANDIDATES = TypeAdapter(tuple[Candidate, ...])
 DAY_EPISODES, ALERT = TypeAdapter(DayEpisodes), TypeAdapter(Alert)
 BASELINE, APPLIES = TypeAdapter(Baseline), TypeAdapter(Applies)
-_LOG_ENTRY, _ACTIVE_CONSTRAINTS = TypeAdapter(LogEntry), TypeAdapter(ActiveConstraints)
+LOG_ENTRY, ACTIVE_CONSTRAINTS = TypeAdapter(LogEntry), TypeAdapter(ActiveConstraints)
 # The keys under which some fields of `Progress` are stored.
 _PROGRESS_KEYS = {
     "watermark": "horizon",
@@ -58,10 +67,8 @@ def progress_row(progress: Progress) -> Row:
 
 def progress_from(row: Mapping[str, Any]) -> Progress:
     names = {key: name for name, key in _PROGRESS_KEYS.items()}
-    strays: dict[str, Any] = {
-        key: _STRAYS.validate_python(row.get(key, ())) for key in ("strays", "strays_told")
-    }
-    return Progress(**{names.get(key, key): value for key, value in row.items()} | strays)
+    typed: dict[str, Any] = {key: each.validate_python(row.get(key, ())) for key, each in _TYPED.items()}
+    return Progress(**{names.get(key, key): value for key, value in row.items()} | typed)
 
 
 def day_row(day: Hour, entry: Day) -> Row:
@@ -76,15 +83,14 @@ def day_from(
 
 def file_rows(station: str, files: Mapping[str, Mapping[str, FileState]]) -> list[Row]:
     return [
-        {
-            "station": station,
-            "instrument": name,
-            "path": path,
-            "state": zlib.compress(_FILE_STATE.dump_json(state), 1),
-        }
+        {"station": station, "instrument": name, "path": path, "state": pack_file_state(state)}
         for name, by_path in files.items()
         for path, state in by_path.items()
     ]
+
+
+def pack_file_state(state: FileState) -> bytes:
+    return zlib.compress(_FILE_STATE.dump_json(state), 1)
 
 
 def unpack_file_state(packed: bytes) -> FileState:
@@ -118,6 +124,13 @@ def reading_from(row: Row) -> Reading:
     )  # fmt: skip
 
 
+def library_from(row: Row) -> Library:
+    """It keeps the version under which it was stored, though an instrument in it may have been renamed."""
+    library = Library.model_validate_json(row["content"])
+    vars(library)["version"] = row["version"]
+    return library
+
+
 def refit_row(refit: Refit) -> Row:
     plain = {
         key: getattr(refit, key)
@@ -126,7 +139,7 @@ def refit_row(refit: Refit) -> Row:
     row = plain | {"misfit": None, "sources": 0, "numbers": None}
     row["candidates"] = CANDIDATES.dump_json(refit.candidates).decode() if refit.candidates else None
     row["strain"] = (
-        _ACTIVE_CONSTRAINTS.dump_json(refit.constraints).decode()
+        ACTIVE_CONSTRAINTS.dump_json(refit.constraints).decode()
         if refit.constraints != ActiveConstraints()
         else None
     )
@@ -160,18 +173,18 @@ def refit_from(row: Row) -> Refit:
         row["sampling"] and Sampling(**row["sampling"]),
         row["contributions"] and np.frombuffer(row["contributions"], "<f8").reshape(-1, 2, sources),
         CANDIDATES.validate_json(row["candidates"] or "[]"),
-        _ACTIVE_CONSTRAINTS.validate_json(row["strain"] or "{}"),
+        ACTIVE_CONSTRAINTS.validate_json(row["strain"] or "{}"),
     )
 
 
 def log_row(entry: LogEntry) -> Row:
-    content = _LOG_ENTRY.dump_json(entry, exclude={"written", "applied"}).decode()
+    content = LOG_ENTRY.dump_json(entry, exclude={"written", "applied"}).decode()
     return {"number": entry.number, "content": content}
 
 
 def log_entry_from(row: Row, as_of: Seconds) -> LogEntry:
     applied = row["applied"] if row["applied"] is not None and row["applied"] <= as_of else None
-    return replace(_LOG_ENTRY.validate_json(row["content"]), written=row["committed"], applied=applied)
+    return replace(LOG_ENTRY.validate_json(row["content"]), written=row["committed"], applied=applied)
 
 
 def episode_rows(detected: EpisodeChanges, revision: int) -> list[Row]:

@@ -45,6 +45,7 @@ from aerosource.station.state.records import (
 from aerosource.station.state.station import StationState
 from aerosource.station.state.timeline import Timeline
 from aerosource.store import rows, schema
+from aerosource.store.former_names import refuse_former_name
 from aerosource.times import ALL_TIME, Hour, Seconds, hour_from, hour_of, start_of
 
 FileStates = dict[str, dict[str, FileState]]  # by instrument, then by path
@@ -194,11 +195,10 @@ class Snapshot:
     def libraries(self) -> dict[str, Library]:
         """By version, oldest first."""
         query = _all(schema.libraries).order_by(schema.libraries.c.committed)
-        return {row["version"]: Library.model_validate_json(row["content"]) for row in self._rows(query)}
+        return {row["version"]: rows.library_from(row) for row in self._rows(query)}
 
     def library(self, version: str) -> Library:
-        row = next(self._rows(_all(schema.libraries, "version"), version=version))
-        return Library.model_validate_json(row["content"])
+        return rows.library_from(next(self._rows(_all(schema.libraries, "version"), version=version)))
 
     def decisions(self) -> list[Decision]:
         found = sorted(self._rows(_all(schema.decisions)), key=lambda row: row["number"])
@@ -301,7 +301,18 @@ class Snapshot:
     def progress(self) -> Progress:
         return rows.progress_from(self._own_row.get("progress") or {})
 
+    def former_names(self) -> list[str]:
+        """Those that the station has had, and that none has now."""
+        names = {each.old for each in self.progress().renames}
+        return sorted(names - set(self._connection.scalars(select(schema.stations.c.station))))
+
+    def refuse_if_renamed(self) -> None:
+        """Settings that still have a station's former name must not begin a second record under it."""
+        if not self._own_row:
+            refuse_former_name(self._connection, self._station)
+
     def summary(self) -> Summary:
+        self.refuse_if_renamed()
         return Summary(
             self.progress(),
             {
@@ -319,7 +330,9 @@ class Snapshot:
     def timeline(self, settings: StationSettings, log: Sequence[LogEntry] | None = None) -> Timeline:
         """The corrected readings, with no index. Unlike the engine's, they may be those of `as_of`."""
         log = self.log() if log is None else log
-        return Timeline(settings, lambda: nullcontext(self), log=log, strays=self.progress().strays)
+        progress = self.progress()
+        settings = settings.after(progress.instrument_renames)
+        return Timeline(settings, lambda: nullcontext(self), log=log, strays=progress.strays)
 
     def station(self, settings: StationSettings) -> StationState:
         """The engine, to be asked for as long as the snapshot is open."""

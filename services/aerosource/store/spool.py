@@ -12,6 +12,7 @@ from aerosource.station.readings.reading import Reading
 from aerosource.station.state.stated_readings import runs
 from aerosource.store import rows, schema
 from aerosource.store.database import Database, overwriting
+from aerosource.store.name_check import COPIES, refuse_moved_streams
 from aerosource.store.snapshot import FileStates, Snapshot
 from aerosource.times import ALL_TIME, Seconds, hour_of
 
@@ -35,6 +36,9 @@ class Spool:
     def __init__(self, location: str, stations: Collection[str]) -> None:
         self._database = Database(location, create=True)
         self._ours = _messages.c.station.in_(sorted(stations))
+        self._streams: dict[str, set[str]] = defaultdict(
+            set
+        )  # of each station, those known to have files here
 
     def close(self) -> None:
         self._database.close()
@@ -46,6 +50,7 @@ class Spool:
             found = connection.execute(select(_files).filter_by(station=station)).all()
         for row in found:
             states[row.instrument][row.path] = rows.unpack_file_state(row.state)
+        self._streams[station] = set(states)
         return states, max((row.seen for row in found), default=0)
 
     def readings(self, station: str, stream: str) -> list[Reading]:
@@ -68,10 +73,13 @@ class Spool:
         """
         states = [{"seen": seen, **row} for row in rows.file_rows(station, files)]
         with self._database.writing() as connection:
+            refuse_moved_streams(connection, station, self._streams[station])
             if states:
                 connection.execute(overwriting(connection.dialect.name, _files), states)
             _copy(connection, _copies_of(station), readings)
-            return _queue(connection, messages)
+            count = _queue(connection, messages)
+        self._streams[station].update(row["instrument"] for row in states)
+        return count
 
     def set_back(
         self, station: str, seen: int, readings: Sequence[Reading], messages: Iterable[Spooled]
@@ -115,7 +123,7 @@ class Spool:
 
 def _copies_of(station: str) -> str:
     """No station has this name, so the copies stay apart even if the spool is put in the store."""
-    return f"feed\t{station}"
+    return COPIES + station
 
 
 def _not_of(instruments: Instruments) -> ColumnElement[bool]:

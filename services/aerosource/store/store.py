@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Double, Table, bindparam, case, func, insert,
 from sqlalchemy.exc import IntegrityError
 
 from aerosource import clock
-from aerosource.station.state.records import Changes
+from aerosource.station.state.records import Changes, Progress
 from aerosource.store import influx_outbox, rows, schema
 from aerosource.store.database import Database, adding_new, inserter, overwriting
 from aerosource.store.snapshot import FileStates, Snapshot
@@ -107,16 +107,25 @@ class Store:
         while True:
             with self.snapshot(station) as snapshot:
                 sequence = snapshot.sequence()
+                snapshot.refuse_if_renamed()
                 check(snapshot)
             with suppress(StaleStationError):
                 self.commit(station, sequence, changes)
                 return
 
-    def commit_fit(self, station: str, fitted: Changes) -> int:
-        """Write a fit, and return the sequence. It is keyed by its inputs, so no other commit outdates it."""
-        step = _ADVANCE.values(sequence=_stations.sequence + 1, due_at=0).returning(_stations.sequence)
+    def commit_fit(self, station: str, fitted: Changes, began: Progress | None = None) -> int:
+        """Write a fit, and return the sequence.
+
+        It is keyed by its inputs, so nothing outdates it but a rename since the progress at which it `began`.
+        """
+        step = _ADVANCE.values(sequence=_stations.sequence + 1, due_at=0)
         with self.database.writing() as connection:
-            sequence = connection.execute(step, {"name": station}).scalar_one()
+            row = connection.execute(
+                step.returning(*_stations["sequence", "progress"]), {"name": station}
+            ).first()
+            if row is None or (began and rows.progress_from(row.progress or {}).naming != began.naming):
+                raise StaleStationError(station)
+            sequence: int = row.sequence
             _write(connection, station, fitted, sequence)
         return sequence
 

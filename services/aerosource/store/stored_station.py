@@ -11,12 +11,13 @@ from sqlalchemy import select
 
 from aerosource import clock
 from aerosource.config import ArchetypeSettings, InstrumentSettings, StationSettings
-from aerosource.errors import InputError
+from aerosource.errors import InputError, NameConflictError
 from aerosource.station.fingerprint import fingerprint
 from aerosource.station.state.records import Changes
 from aerosource.station.state.station import StationState
 from aerosource.station.work import Job, Step, Work, catch_up
 from aerosource.store import schema
+from aerosource.store.name_check import refuse_lost_instruments
 from aerosource.store.snapshot import FileStates, Snapshot
 from aerosource.store.store import StaleStationError, Store
 from aerosource.times import Seconds
@@ -105,7 +106,9 @@ class StoredStation:
             try:
                 if self._station is None or snapshot.sequence() != self.sequence:
                     self._station = None
+                    snapshot.refuse_if_renamed()
                     self.check_owner(snapshot.runner_settings())
+                    refuse_lost_instruments(self.name, self.settings, snapshot.progress())
                     self._station = StationState(
                         self.name, self.settings, snapshot.summary(), self._archive, self._session
                     )
@@ -115,6 +118,11 @@ class StoredStation:
                 self._open = None
 
     def check_owner(self, stored: str | None) -> None:
+        if stored is None and self._inherited:  # only a rename leaves a station without an owner
+            raise NameConflictError(
+                f"'{self.name}', or one of its instruments, was renamed while this process ran. "
+                "Put the new name in the settings, and start again"
+            )
         if stored not in (self.settings_digest, self._inherited):
             raise SupersededError(self.name)
         self._inherited = stored
@@ -167,7 +175,7 @@ class StoredStation:
                 if step.job:
                     fitted = fit(step.job)
                     self.sequence += 1
-                    if self._store.commit_fit(self.name, fitted) != self.sequence:
+                    if self._store.commit_fit(self.name, fitted, station.progress) != self.sequence:
                         raise StaleStationError(self.name)
                     station.learn(fitted)
             self.save()

@@ -19,6 +19,7 @@ from aerosource.readers.parsing.numbers import LARGEST_VALUE, without_codes
 from aerosource.station.readings.bundles import bundled, unbundled
 from aerosource.station.readings.reading import FURTHEST_AHEAD, LONGEST_SAMPLE, Reading, Status
 from aerosource.station.readings.samples import SampleArrays
+from aerosource.store.former_names import FormerNames
 from aerosource.times import SECONDS_PER_DAY, Seconds, iso
 from aerosource_models.arrays import Vector
 
@@ -122,7 +123,11 @@ def with_more(encoded: bytes) -> bytes:
 
 
 def decode(
-    content: bytes, stations: Mapping[str, StationSettings], largest: int, now: Seconds
+    content: bytes,
+    stations: Mapping[str, StationSettings],
+    largest: int,
+    now: Seconds,
+    former: FormerNames | None = None,
 ) -> StationReading:
     if len(content) > largest:
         raise BadMessageError(
@@ -132,6 +137,9 @@ def decode(
         message = Message.model_validate_json(content.removeprefix(b"\xef\xbb\xbf"))
     except ValidationError as error:
         raise BadMessageError(_explain(error)) from None
+    if former:
+        names = former.today(message.station, message.instrument, Seconds(message.seen.timestamp()), stations)
+        message.station, message.instrument = names
     if (station := stations.get(message.station)) is None:
         raise BadMessageError(f"the settings have no station '{message.station:.200}'")
     instrument = station.instruments.get(message.instrument.removesuffix(REPROCESSED))

@@ -54,9 +54,9 @@ class Refitter:
         """Give each station that is due a turn. Returns whether another round is needed at once."""
         overview, paused, unfinished = self._store.overview(), self._backoff.paused(), False
         for name, stored in self._stations.items():
+            stored.check_owner(overview[name].runner_settings if name in overview else None)
             if name not in overview or name in paused:
                 continue
-            stored.check_owner(overview[name].runner_settings)
             due_at = overview[name].due_at
             due = name in self._unchecked if due_at is None else due_at <= clock.now()
             if due:

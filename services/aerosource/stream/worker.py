@@ -11,6 +11,7 @@ from aerosource import clock
 from aerosource.backoff import Backoff
 from aerosource.station.state.station import StationState
 from aerosource.station.work import WITHIN_REACH, keep_up
+from aerosource.store.former_names import FormerNames
 from aerosource.store.store import StaleStationError, Store
 from aerosource.store.stored_station import StoredStation
 from aerosource.stream.broker import Broker, Record
@@ -37,6 +38,7 @@ class Worker:
         self._store = store
         self._stations = stations
         self._settings = {name: each.settings for name, each in stations.items()}
+        self._former_names = service.retry(lambda: FormerNames.read(store.database))
         self._topics = Topics(broker)
         service.retry(self._topics.ensure)
         member = service.enter_context(closing(Membership(broker)))
@@ -74,7 +76,11 @@ class Worker:
         for record in records:
             try:
                 delivery = decode(
-                    record.value, self._settings, self._broker.settings.largest_message, clock.now()
+                    record.value,
+                    self._settings,
+                    self._broker.settings.largest_message,
+                    clock.now(),
+                    self._former_names,
                 )
                 arrived[delivery.station].append((record, delivery))
             except BadMessageError as error:

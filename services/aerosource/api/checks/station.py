@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from aerosource import clock
@@ -10,6 +12,8 @@ from aerosource.api.checks.files import HOURS_CHECKED, StationFiles
 from aerosource.api.connection import Connection
 from aerosource.api.display import Readable
 from aerosource.config import StationSettings
+from aerosource.errors import InputError, ServerError
+from aerosource.store.location import is_url
 from aerosource.times import Seconds
 
 if TYPE_CHECKING:
@@ -35,7 +39,8 @@ class StationCheck(Readable):
         The instruments with more than a year of readings. All their files were read, but `instruments` and
         `reasons` describe only the last year.
     warnings
-        Rows that were rejected, and clocks, units and blanks that seem to be set wrongly.
+        Rows that were rejected, and clocks, units and blanks that seem to be set wrongly. Also names that do
+        not fit the records in the store or the spool, if those are files on this machine.
     errors
         What needs a change to a file or to the settings. The check has passed if there is none.
     instruments
@@ -72,7 +77,7 @@ class StationCheck(Readable):
 
 
 def check_station(connection: Connection, station: str) -> StationCheck:
-    """Read all of a station's files, and return what was understood. The store is not opened.
+    """Read all of a station's files, and return what was understood.
 
     Parameters
     ----------
@@ -94,7 +99,7 @@ def check_station(connection: Connection, station: str) -> StationCheck:
         settings=settings,
         files_found=files.found,
         last_year_only=tuple(sorted(files.last_year_only)),
-        warnings=tuple(files.warnings),
+        warnings=(*_name_conflicts(connection, station), *files.warnings),
         errors=(*files.errors, *_missing_engine(settings)),
     )
     if files.errors and not any(files.readings.values()):
@@ -132,6 +137,23 @@ def _with_tables(check: StationCheck, files: StationFiles, now: Seconds) -> Stat
         reprocessed=reprocessed_table(settings, files),
         library=library.explanation,
     )
+
+
+def _name_conflicts(connection: Connection, station: str) -> list[str]:
+    """Those in a store or a spool that is a file here, and can be read. No server is asked."""
+    found: list[str] = []
+    for location, is_spool in ((connection.location, False), (str(connection.default_spool), True)):
+        if not is_url(location) and Path(location).exists():
+            from aerosource.store.database import Database  # slow to load
+            from aerosource.store.name_check import name_conflicts
+
+            with (
+                suppress(InputError, ServerError),
+                closing(Database(location, create=False, migrate=False, read_only=True)) as database,
+                database.reading() as transaction,
+            ):
+                found += name_conflicts(transaction, connection.settings, [station], is_spool)
+    return found
 
 
 def _missing_engine(settings: StationSettings) -> list[str]:

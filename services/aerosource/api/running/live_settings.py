@@ -18,7 +18,8 @@ from aerosource.api.running.takeovers import Takeovers
 from aerosource.config import NetworkSettings, StationSettings, load_settings
 from aerosource.config.edits import check_whole, describe_changes
 from aerosource.config.servers import MissingSecretError
-from aerosource.errors import InputError, ServerError
+from aerosource.errors import InputError, NameConflictError, ServerError
+from aerosource.store.name_check import check_names
 from aerosource.store.sqlite_file import StoreChangedError
 from aerosource.store.store import Store
 from aerosource.store.stored_station import SupersededError
@@ -68,6 +69,7 @@ class LiveSettings:
         self._check = check
         self._say = say
         self.applied = connection.settings
+        self._store: Store | None = None
         self._takeovers: Takeovers | None = None
         self._applied_files = self._seen = self._files() | {self.applied.path: self.applied.text}
         self._unapplied = ""  # why the file's settings are not in force, or not all of them
@@ -88,17 +90,33 @@ class LiveSettings:
         except SupersededError as error:
             assert self._takeovers
             self._takeovers.lose(error.station)
+        except NameConflictError:
+            if not self._follows_a_rename():
+                raise
         self._next_question = math.inf  # until `begin` has taken the answer up
+
+    def _follows_a_rename(self) -> bool:
+        """Apply an edit that has waited for a record to be renamed. Returns whether there was one."""
+        try:
+            if self._unapplied or self._files() != self._seen:
+                self._consider(self._files())
+        except _Changed:
+            return True
+        return False
 
     def begin(self, store: Store | None) -> Connection:
         """Return a connection with the settings in force, and set `stations` to those to serve."""
         self.stations = own = self.applied.select(self._only)
         if store:
+            self._store = store
             self._takeovers = self._takeovers or Takeovers(store, self._say)
             self.stations = self._takeovers.in_force(own)
             self._next_question = time.monotonic() + ASK_STORE_EVERY
         others = {name: each for name, each in self.applied.stations.items() if name not in own}
-        return self._with(self.applied.model_copy(update={"stations": self.stations | others}))
+        in_force = self.applied.model_copy(update={"stations": self.stations | others})
+        if store:
+            check_names(store.database, in_force, self.stations)
+        return self._with(in_force)
 
     def inherited(self, station: str) -> str | None:
         """The digest of the station's settings in the store, as `begin` found it."""
@@ -129,7 +147,9 @@ class LiveSettings:
         try:
             new = load_settings(self.applied.path)
             check_whole(self.applied, new)
-            new.select(self._only)
+            served = new.select(self._only)
+            if self._store:
+                check_names(self._store.database, new, served)
             self._check(self._with(self._applicable(new)))
         except StoreChangedError:
             raise

@@ -49,7 +49,7 @@ class AlertHistory:
         libraries = {hour: revision.library for hour, revision in first.items()}
         self.alerts += [alert_for(station, each) for each in first_offers(station, libraries)]
         advice = past_advice(station, libraries, snapshot.libraries().values())
-        advised = [each.alert(station.name) for each in advice]
+        advised = [each.alert(station) for each in advice]
         self.alerts += {alert.id: alert for alert in advised}.values()
 
     def sent(

@@ -10,7 +10,6 @@ import numpy as np
 from aerosource.config import REPROCESSED, ArchetypeSettings, InstrumentSettings, StationSettings
 from aerosource.station.checked_samples import CheckedSamples
 from aerosource.station.covariates import condition_columns
-from aerosource.station.fingerprint import fingerprint
 from aerosource.station.jobs.hourly_results import ApportionmentPlan, training_window
 from aerosource.station.jobs.sample_results import SamplePlan
 from aerosource.station.library import Library
@@ -18,7 +17,15 @@ from aerosource.station.readings.hours import Column
 from aerosource.station.readings.log import LogEntry
 from aerosource.station.readings.reading import Reading
 from aerosource.station.state.archive import Summary
-from aerosource.station.state.records import PMF, Decision, Origin, decisions_in_effect, source_names
+from aerosource.station.state.records import (
+    PMF,
+    Decision,
+    Origin,
+    Progress,
+    decisions_in_effect,
+    source_names,
+)
+from aerosource.station.state.science import science_digest
 from aerosource.station.state.station import METHOD, StationState
 from aerosource.station.state.swaps import instruments_of, swaps_among, uncalibrated_swaps
 from aerosource.station.state.timeline import Timeline
@@ -79,8 +86,9 @@ class Provenance:
     @property
     def method(self) -> int | None:
         """The number of the method that computed it, which shows in the fingerprint of its settings."""
+        station, progress = self._history.station, self._snapshot.progress()
         digests = [
-            fingerprint(each, self._history.station, self.issued.settings) for each in range(METHOD + 1)
+            science_digest(each, station, self.issued.settings, progress) for each in range(METHOD + 1)
         ]
         return digests.index(self.revision.settings) if self.revision.settings in digests else None
 
@@ -184,18 +192,18 @@ class Provenance:
 
     def _rebuild(self) -> tuple[StationSettings, Timeline, list[LogEntry] | None]:
         """The stored settings do not say which instruments had reprocessed files. The fingerprint does."""
-        stored = self.issued.settings
+        stored, renames = self.issued.settings, self._snapshot.progress().instrument_renames
         layered = [
             name for name in settings_from(stored).instruments if self._history.has_stream(name + REPROCESSED)
         ]
         for count in range(len(layered), -1, -1):
             for reprocessed in combinations(layered, count):
-                settings = settings_from(stored, reprocessed)
+                settings = settings_from(stored, reprocessed).after(renames)
                 timeline = self._snapshot.timeline(settings)
                 swaps = self._matching_swaps(settings, timeline)
                 if swaps is not None:
                     return settings, timeline, swaps
-        settings = settings_from(stored, layered)
+        settings = settings_from(stored, layered).after(renames)
         return settings, self._snapshot.timeline(settings), None
 
     def _matching_swaps(self, settings: StationSettings, timeline: Timeline) -> list[LogEntry] | None:
@@ -204,7 +212,8 @@ class Provenance:
         The oldest swaps may have come before any reading, and then did not count.
         """
         revision, training = self.revision, self.training
-        station = StationState(self._history.station, settings, Summary(log=self.log))
+        renamed = Progress(instrument_renames=settings.renames)
+        station = StationState(self._history.station, settings, Summary(renamed, log=self.log))
         station.settings_digest = revision.settings
         station.receive(timeline.stated_around(training.start, max(training.stop, self.hour + HOURS_PER_DAY)))
         logged = swaps_among(station.timeline.corrections.entries, ALL_TIME.start)

@@ -13,6 +13,7 @@ from aerosource.station.readings.corrections import Corrections
 from aerosource.station.state.episode import LONGEST_UNOBSERVED
 from aerosource.station.state.records import PMF, Decision, Refit, Revision, as_alert
 from aerosource.store.influx_outbox import WHOLE, ChangedHours
+from aerosource.store.name_check import refuse_lost_instruments
 from aerosource.store.snapshot import Snapshot
 from aerosource.times import HOURS_PER_DAY, Seconds
 
@@ -33,8 +34,12 @@ class Updates:
     def of(self, entry: ChangedHours, snapshot: Snapshot) -> Update:
         """InfluxDB merges a point into the one it has, so what only earlier revisions had is deleted."""
         station, settings = entry.station, self._stations[entry.station]
+        refuse_lost_instruments(station, settings, snapshot.progress())
         if entry.day == WHOLE:
-            return Update([deletion(measurement, station) for measurement in points.OF_A_STATION])
+            names = station, *snapshot.former_names()
+            return Update(
+                [deletion(measurement, name) for name in names for measurement in points.OF_A_STATION]
+            )
         history = snapshot.history(entry.start, entry.end)
         in_effect = snapshot.episodes_touching(entry.start - LONGEST_UNOBSERVED, entry.end)
         outdated = snapshot.episodes_ever_starting(entry.start, entry.end)

@@ -70,7 +70,7 @@ class FileReader:
         # A logger may hold back the end of a line until its next sample.
         settles = Seconds(listed.written / 1e9) + 2 * self.settings.interval
         source = Source(self._folder / path, self.settings, self._now >= settles, self._spellings)
-        found = assemble(source, self.stream, path, self._now, fold)
+        found = assemble(source, before.first_stream or self.stream, path, self._now, fold)
         readings = found.readings
         columns = sorted({name for names in {each.names for each in readings.values()} for name in names})
         self._unread_columns = columns if has_values else ()
@@ -101,6 +101,7 @@ class FileReader:
             fold=fold if found.doubt else None,
             first_end=readings[min(readings)].end if readings else None,
             read_as=found.read_as or before.read_as,
+            first_stream=before.first_stream,
         )
         return Contents(state, readings)
 

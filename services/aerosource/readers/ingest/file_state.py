@@ -102,6 +102,7 @@ class FileState:
     compared_with: str = ""  # the settings for which its samples were converted, as far as they can be
     claim: Claim | None = None
     fuller: list["FileState"] = field(default_factory=list)
+    first_stream: str = ""  # if its instrument has been renamed, the name that is in the digests of its rows
 
     def recalled(self) -> "FileState":
         """With the rows of the `fuller` states too. A row that only comes back is then no change."""

@@ -206,7 +206,9 @@ class _Batch:
             start: overlaid(under[start], each) if start in under else each
             for start, each in self._readings.items()
         }
-        scan.readings.extend(replace(readings[start], seen=seen) for start in sorted(readings))
+        scan.readings.extend(
+            replace(readings[start], instrument=name, seen=seen) for start in sorted(readings)
+        )
         scan.warnings.extend(self._conversion.notes)
         if self.files:
             scan.files[name] = self.files

@@ -39,11 +39,13 @@ class Advice(NamedTuple):
     end: Hour
     note: str
 
-    def alert(self, station: str) -> Alert:
+    def alert(self, station: StationState) -> Alert:
         """Its id leaves out `end`, so a proposal raises one alert however often it is refitted."""
         hour, topic = self.end - 1, Topic("library", self.subject)
         episode = Episode(topic, self.start, self.end, hour, hour, "alert", Detail(note=self.note), hour)
-        return Alert(fingerprint(station, tuple(topic), self.start), station, self.subject, episode)
+        return Alert(
+            fingerprint(station.first_name, tuple(topic), self.start), station.name, self.subject, episode
+        )
 
 
 def is_fresh(station: StationState, moment: Seconds, now: Seconds) -> bool:
@@ -173,7 +175,7 @@ def proposal_advice(library: Library) -> Advice:
 
 def announce(station: StationState, advice: Advice) -> None:
     """Raise an alert, unless it has been raised. A new draft or late readings may give advice twice."""
-    alert = advice.alert(station.name)
+    alert = advice.alert(station)
     raised = station.episode_cache.alerts_since(advice.end - station.settings.window_days * HOURS_PER_DAY)
     if advice.subject in (PROPOSED, FAILING):
         raised = [each for each in raised if each.id == alert.id]

@@ -164,5 +164,8 @@ def alert_for(station: StationState, entry: InboxEntry) -> Alert:
         Topic("candidate", entry.name), entry.hours[0], opened + 1, opened, opened, "alert", detail, opened
     )
     return Alert(
-        fingerprint(station.name, "candidate", entry.offered, entry.name), station.name, entry.name, episode
+        fingerprint(station.first_name, "candidate", entry.offered, entry.name),
+        station.name,
+        entry.name,
+        episode,
     )

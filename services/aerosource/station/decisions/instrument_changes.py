@@ -192,8 +192,8 @@ def proposals_due(station: StationState, change: Change) -> Iterator[ProposalDue
             station.settings_digest,
             change.library.version,
             change.day,
-            change.columns,
-            change.since,
+            tuple(sorted(each.as_first_named(station.settings) for each in change.columns)),
+            {station.settings.first_name(name): hour for name, hour in change.since.items()},
             readings,
         )
         yield ProposalDue(start, end, inputs, station.draft_from(inputs))

@@ -36,7 +36,7 @@ class DayBaseline:
 
     def __init__(self, station: StationState, day: Hour, quick: bool = False) -> None:
         self._station, self.quick, self.approximate = station, quick, False
-        self._span = span = baseline_hours(station.name, station.timeline.index, day)
+        self._span = span = baseline_hours(station.first_name, station.timeline.index, day)
         readings = station.timeline.index.fingerprint(span.start, span.stop)
         self.inputs = fingerprint(station.settings_digest, EPISODE_METHOD, readings)
         self._found: dict[str | None, Baseline] = {}

@@ -113,7 +113,11 @@ def apportionment_plans(
 
 
 def _model_inputs(station: StationState, library: str, end: Hour) -> str:
-    horseshoes = {name: each.horseshoe for name, each in sorted(station.settings.instruments.items())}
+    settings = station.settings
+    horseshoes = {
+        settings.first_name(name): settings.instruments[name].horseshoe
+        for name in settings.instruments_in_order
+    }
     return fingerprint(BAMF_HS, METHOD, horseshoes, station.refit_inputs(library, end))
 
 

@@ -53,8 +53,9 @@ class ApportionmentPlan:
     def _fingerprint(self, station: StationState) -> str:
         training = station.timeline.index.fingerprint(self.training.start, self.training.stop)
         refits = [refit.inputs for refit in self.refits]
+        swapped = sorted(map(station.settings.first_name, self.swapped))
         return fingerprint(
-            station.settings_digest, self.library.version, refits, training, self.state, *self.swapped
+            station.settings_digest, self.library.version, refits, training, self.state, *swapped
         )
 
     def revise(self, station: StationState, hours: Sequence[Hour], first_issue: bool) -> bool:
@@ -69,7 +70,7 @@ class ApportionmentPlan:
         refits = tuple(refit.inputs for refit in self.refits)
         outcomes = self._outcomes(station, list(due), first_issue) if due else []
         for (hour, inputs), outcome in zip(due.items(), outcomes, strict=True):
-            content = fingerprint(outcome.digest, self.state, self.library.version)
+            content = fingerprint(outcome.digest(station.settings), self.state, self.library.version)
             latest = latest_revisions.get(hour)
             if latest and latest.content == content:  # other inputs gave the result that the hour already has
                 latest_revisions.set(hour, replace(latest, inputs=inputs))

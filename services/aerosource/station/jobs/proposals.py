@@ -150,7 +150,7 @@ def refitted(station: StationState, library: Library, times: Applies) -> Library
     measured = hours.without(outside[:, None]).of(library.columns)
     try:
         with single_threaded_blas():
-            found = refit_season(library.model, measured, seed_of(station.name, end))
+            found = refit_season(library.model, measured, seed_of(station.first_name, end))
     except TooLittleDataError as error:
         raise InputError(
             f"too little data {times} for {library.version}: {plain_reason(str(error))}"

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from aerosource.config import StationSettings
 from aerosource.station.readings.bundles import samples_in
 from aerosource.station.readings.reading import Reading
 from aerosource.station.readings.samples import SampleArrays
@@ -25,6 +26,9 @@ class Column(NamedTuple):
 
     instrument: str
     name: str
+
+    def as_first_named(self, settings: StationSettings) -> "Column":
+        return Column(settings.first_name(self.instrument), self.name)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from aerosource.config import StationSettings
+from aerosource.config.renames import Rename
 from aerosource.station.fingerprint import fingerprint
 from aerosource.station.library import Library
 from aerosource.station.library_calendar import ALWAYS, Applies, LibraryPeriod, calendar_of
@@ -164,9 +166,9 @@ class Outcome:
         )
         return np.where(np.isnan(numbers), np.nan, numbers).astype("<f4")  # one bit pattern for NaN
 
-    @property
-    def digest(self) -> str:
-        return fingerprint(self.numbers.tobytes(), self.basis, self.origins, self.reasons, *self.left_out)
+    def digest(self, settings: StationSettings) -> str:
+        left_out = (each._replace(instrument=settings.first_name(each.instrument)) for each in self.left_out)
+        return fingerprint(self.numbers.tobytes(), self.basis, self.origins, self.reasons, *sorted(left_out))
 
 
 @dataclass(frozen=True)
@@ -311,6 +313,12 @@ class Progress:
     surveyed: str = ""  # a fingerprint of the inputs of that search
     advised: str = ""  # a fingerprint of the proposals that have been considered for an alert
     silent_at: Seconds | None = None  # when to check whether instruments have fallen silent
+    renames: tuple[Rename, ...] = ()  # of the station
+    instrument_renames: tuple[Rename, ...] = ()
+
+    @property
+    def naming(self) -> tuple[tuple[Rename, ...], ...]:
+        return self.renames, self.instrument_renames
 
     @property
     def due_at(self) -> Seconds | None:

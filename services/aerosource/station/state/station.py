@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 from aerosource.config import StationSettings
+from aerosource.config.renames import first_name
 from aerosource.station.fingerprint import fingerprint
 from aerosource.station.library import Library
 from aerosource.station.readings.reading import Reading
@@ -31,7 +32,7 @@ from aerosource.station.state.records import (
     calendar_in,
     decisions_in_effect,
 )
-from aerosource.station.state.science import science_of
+from aerosource.station.state.science import science_digest, science_of
 from aerosource.station.state.timeline import LONGEST_SILENCE, SILENT_AFTER, Timeline
 from aerosource.times import (
     ALL_TIME,
@@ -78,7 +79,8 @@ class StationState:
         summary = summary or Summary()
         self.name = name
         self.session = session
-        self.settings = settings
+        self.first_name = first_name(summary.progress.renames, name)
+        self.settings = settings = settings.after(summary.progress.instrument_renames)
         self.decisions = list(summary.decisions)
         self.log = list(summary.log)
         self.progress = progress = replace(summary.progress)
@@ -86,7 +88,7 @@ class StationState:
             settings, archive, summary.days, progress.reported, self.log, progress.strays, progress.began
         )
         self._science = science_of(settings)
-        self.settings_digest = fingerprint(METHOD, name, self._science)
+        self.settings_digest = science_digest(METHOD, name, self._science, progress)
         self._archive = archive
         self._drafts = {draft.inputs: draft for draft in summary.drafts}
         self._libraries: dict[str, Library] = {}
@@ -124,6 +126,7 @@ class StationState:
             limits,
             limits and decisions_in_effect(self.decisions),
             turnarounds,
+            *self.settings.renames,  # a fault's note may name an instrument
         )
         if self.progress.episode_limits != episode_limits:
             self._detect_from(ALL_TIME.start)

@@ -194,12 +194,17 @@ class Timeline:
         return changed
 
     def _record(self, hour: Hour, readings: Sequence[Reading]) -> bool:
-        digest = bytes.fromhex(fingerprint(*(reading.digest for reading in readings))) if readings else b""
+        named = self._as_first_named(readings) if self._settings.renames else readings
+        digest = bytes.fromhex(fingerprint(*(reading.digest for reading in named))) if readings else b""
         samples = [sample for reading in readings if (sample := self._as_sample(reading))]
         hourly = any(self._species_of(each) for each in readings if each.usable and not self.is_sample(each))
         scheduled = not hourly and any(each.chemistry for each in samples)
         starting = {each for each in samples if each.start == hour}
         return self.index.record(hour, bool(readings), hourly or scheduled, digest, scheduled, starting)
+
+    def _as_first_named(self, readings: Sequence[Reading]) -> list[Reading]:
+        named = (replace(each, instrument=self._settings.first_name(each.instrument)) for each in readings)
+        return sorted(named, key=lambda each: each.instrument)
 
     def is_sample(self, reading: Reading) -> bool:
         """Whether a reading is taken on a schedule, and not by an instrument that runs all the time."""
@@ -334,7 +339,10 @@ class Timeline:
         """The species measured in these hours, by instrument and then as a chemist would list them."""
         unlike = {(r.instrument, r.columns): r for r in self._usable(start, end)}.values()
         found = {Column(r.instrument, name) for r in unlike for name in self._species_of(r)}
-        return sorted(found, key=lambda column: (column.instrument, identify(column.name).order, column.name))
+        first_name = self._settings.first_name
+        return sorted(
+            found, key=lambda each: (first_name(each.instrument), identify(each.name).order, each.name)
+        )
 
     def hours(
         self, start: Hour, end: Hour, columns: Sequence[Column], known_by: Indices | Seconds | None = None

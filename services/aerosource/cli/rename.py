@@ -1,0 +1,47 @@
+"""The commands that rename a station or an instrument."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+import aerosource
+from aerosource.cli.options import Config, StoreLocation
+
+if TYPE_CHECKING:
+    from aerosource.api.rename import Renamed
+
+app = typer.Typer(no_args_is_help=True, help="Rename a station or an instrument, and keep its record.")
+Old = Annotated[str, Argument(metavar="OLD", help="The name that its record has.")]
+New = Annotated[str, Argument(metavar="NEW", help="The name that it is to have.")]
+Spool = Annotated[
+    str | None,
+    Option(metavar="FILE", help="The feed's spool. By default the one beside the settings, if any."),
+]
+
+
+@app.command()
+def station(config: Config, old: Old, new: New, store: StoreLocation = None, spool: Spool = None) -> None:
+    """Move a station's whole record to a new name."""
+    with aerosource.open_network(config, store) as network:
+        _show(network.rename_station(old, new, spool=spool))
+
+
+@app.command()
+def instrument(
+    config: Config,
+    old: Old,
+    new: New,
+    station: Annotated[str | None, Option(metavar="NAME", help="Its station, if there are several.")] = None,
+    store: StoreLocation = None,
+    spool: Spool = None,
+) -> None:
+    """Move an instrument's readings, and all that names it, to a new name."""
+    with aerosource.open_network(config, store) as network:
+        _show(network.rename_instrument(old, new, station=station, spool=spool))
+
+
+def _show(renamed: "Renamed") -> None:
+    typer.echo(f"'{renamed.old}' is now '{renamed.new}' in {' and '.join(renamed.places)}")
+    for note in renamed.notes:
+        typer.echo(f"note: {note}")

@@ -1,0 +1,260 @@
+"""Settings whose names do not fit the records, and renames, at stations too young for a library."""
+
+import shlex
+import threading
+from contextlib import closing
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+
+from aerosource import InputError, open_network
+from aerosource.api import run
+from aerosource.api.running import live_settings
+from aerosource.config import load_settings
+from aerosource.config.renames import Rename, first_name, name_today
+from aerosource.readers.ingest.scan import scan_station
+from aerosource.runner.embedded import StationRunner
+from aerosource.station.state.records import Changes, Draft
+from aerosource.store import renaming
+from aerosource.store.database import Database
+from aerosource.store.former_names import FormerNames
+from aerosource.store.spool import Spool, Spooled
+from aerosource.store.store import StaleStationError
+from aerosource.stream.message import decode, encode
+from support.commands import command
+from support.servers.receivers import route
+from support.stations import readings_in
+
+INSTRUMENT = """[stations.{}.instruments.{}]
+format = "table"
+files = "{}*.csv"
+clock = "UTC"
+stamp = "start"
+unit = "ug/m3"
+"""
+NORTH, SOUTH = {"xact": "a", "ions": "b"}, {"xact": "c"}
+
+
+class Site:
+    """Its stations' instruments read files by their first letter."""
+
+    def __init__(self, folder, store=None):
+        self.folder, self.config, self.store = folder, folder / "network.toml", store
+        self.start = pd.Timestamp.now("UTC").floor("h") - pd.Timedelta(hours=13)
+        self.write("a", "Fe", range(12))
+        self.write("b", "SO4", range(4))  # it has been silent for long enough to page
+        self.write("c", "Fe", range(12))
+        self.configure(north=NORTH, south=SOUTH)
+
+    def write(self, file, column, hours, value=1.5):
+        rows = (f"{self.start + pd.Timedelta(hours=h):%Y-%m-%d %H:%M},{value + h}\n" for h in hours)
+        (self.folder / f"{file}.csv").write_text(f"time,{column}\n" + "".join(rows))
+
+    def configure(self, top="", keys="", **stations):
+        parts = [top]
+        for station, instruments in stations.items():
+            parts.append(f'[stations.{station}]\ntimezone = "UTC"\n{keys}')
+            parts += [INSTRUMENT.format(station, *each) for each in instruments.items()]
+        self.config.write_text("\n".join(parts))
+
+    def open(self):
+        return open_network(self.config, self.store)
+
+    def run(self):
+        with self.open() as network:
+            return network.run()
+
+    def readings(self):
+        with self.open() as network:
+            return network.readings().groupby(["station", "instrument"]).value.sum().to_dict()
+
+    def refusal(self):
+        with pytest.raises(InputError, match="Nothing was changed") as refused:
+            self.run()
+        return str(refused.value)
+
+    def follow(self, advice):
+        """Run the commands that a message gives."""
+        for line in (line for line in advice.splitlines() if "aerosource rename" in line):
+            words = shlex.split(line.partition("aerosource ")[2])
+            done = command(*words, *(["--store", self.store] if self.store else []))
+            assert done.status == 0, done.text
+
+
+@pytest.fixture
+def site(tmp_path):
+    site = Site(tmp_path)
+    site.run()
+    return site
+
+
+def test_new_names_are_refused_until_the_records_have_them_and_nothing_pages_again(
+    tmp_path, location, webhook
+):
+    site, hook = Site(tmp_path, location), route("hook", webhook.url)
+    site.configure(hook, north=NORTH, south=SOUTH)
+    site.run()
+    assert webhook.titles == ["ions at north: silent"]
+    before = site.readings()
+    (tmp_path / "b.csv").unlink()  # rotated away
+
+    site.configure(hook, North={"xact": "a", "marga": "b"}, south=SOUTH)
+    site.follow(site.refusal())
+    site.follow(site.refusal())
+    assert site.run()["North"].new_readings == 0
+    assert sorted(site.readings().values()) == sorted(before.values())
+    assert len(webhook.titles) == 1
+    with site.open() as network:
+        assert network.faults()[["station", "instrument"]].to_numpy().tolist() == [["North", "marga"]]
+
+
+def test_status_check_and_the_services_tell_of_it_too(site):
+    site.configure('[kafka]\nbootstrap = "127.0.0.1:1"', north={"xact": "a", "marga": "b"})
+    advice = f"aerosource rename instrument {site.config} ions marga --station north"
+    with site.open() as network:
+        assert advice in network["north"].status().warnings[0]
+        assert advice in network["north"].check().warnings[0]
+        for refuses in (network.refitter, network["north"].reprocess):
+            with pytest.raises(InputError, match=advice):
+                refuses()
+
+
+def test_what_is_removed_on_purpose_is_left_out_and_keeps_its_record(site):
+    before = site.readings()
+    site.configure(north=NORTH)
+    site.run()  # a station may simply go
+    site.configure(north=NORTH, east=SOUTH)
+    assert 'left_out = ["south"] on the first line' in site.refusal()
+    site.configure('left_out = ["south"]', north={"xact": "a"}, east=SOUTH)
+    assert 'give the station left_out = ["ions"]' in site.refusal()
+    site.configure('left_out = ["south"]', 'left_out = ["ions"]', north={"xact": "a"}, east=SOUTH)
+    site.run()
+    site.configure(north=NORTH, south=SOUTH)
+    site.run()
+    assert site.readings() == before
+
+
+@pytest.mark.parametrize(
+    ("north", "south", "moved"),
+    [(SOUTH, {"xact": "a"}, ("south", "xact")), ({"xact": "b", "ions": "a"}, SOUTH, ("north", "ions"))],
+    ids=["stations", "instruments"],
+)
+def test_a_swap_of_names_is_refused_until_the_records_are_swapped(tmp_path, north, south, moved):
+    site = Site(tmp_path)
+    site.write("a", "Fe", range(12), 100)
+    site.configure(north=NORTH if "ions" in north else {"xact": "a"}, south=SOUTH)
+    site.run()
+    ours = site.readings()["north", "xact"]
+    site.configure(north=north, south=south)
+    site.follow(site.refusal())
+    assert site.run()["north"].new_readings == 0
+    assert site.readings()[moved] == ours
+
+
+def test_a_rename_that_is_refused_or_fails_changes_nothing(site, monkeypatch):
+    before = site.readings()
+    with site.open() as network:
+        for old, new, cause in (
+            ("north", "south", "has a record of its own"),
+            ("nort", "east", "the nearest is 'north'"),
+            ("east", "north", "renamed already"),
+            ("north", " ", "1 to 200 characters"),
+        ):
+            with pytest.raises(InputError, match=cause):
+                network.rename_station(old, new)
+        monkeypatch.setattr(renaming, "_conclude", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            network.rename_instrument("xact", "metals", station="north")
+    assert site.readings() == before
+
+
+@pytest.mark.parametrize("what", ["station", "instrument"])
+def test_a_running_process_stores_nothing_under_the_old_name(tmp_path, store, location, what):
+    site = Site(tmp_path, location)
+    runner = StationRunner(tmp_path, "south", load_settings(site.config).stations["south"], store)
+    runner.catch_up()
+    with runner.stored.editing() as station:
+        began = replace(station.progress)
+    names = ["south", "east"] if what == "station" else ["xact", "metals", "--station", "south"]
+    assert command("rename", what, site.config, *names, "--store", location).status == 0
+    with pytest.raises(StaleStationError):
+        store.commit_fit("south", Changes(drafts=[Draft("inputs", 0, 1, None)]), began)
+    with pytest.raises(InputError, match="was renamed"):
+        runner.catch_up()
+    assert list(store.overview()) == ["east" if what == "station" else "south"]
+
+
+def test_a_run_waits_with_an_edited_name_and_goes_on_once_the_record_has_it(site, monkeypatch):
+    for name in ("SETTLE", "LOOK_EVERY"):
+        monkeypatch.setattr(live_settings, name, 0)
+    monkeypatch.setattr(run, "POLL_EVERY", 0.01)
+    stop, served = threading.Event(), []
+
+    def operator(news):
+        if isinstance(news, run.Following):
+            site.configure(north=NORTH, east=SOUTH)
+        elif isinstance(news, run.Message) and "stay in use" in news.text:
+            site.follow(news.text)
+        elif isinstance(news, run.CaughtUp):
+            served.append((news.station, news.new_readings))
+        if len(served) == 3:
+            stop.set()
+
+    with site.open() as network:
+        network.run(follow=True, stop=stop, on_news=operator)
+    assert served == [("north", 0), ("south", 0), ("east", 0)]
+
+
+def test_a_file_that_grows_after_a_rename_undoes_no_correction(site):
+    site.write("a-fix", "Fe", [3], 50)
+    site.run()
+    before = site.readings()["north", "xact"]
+    site.configure(north={"metals": "a", "ions": "b"})
+    site.follow(site.refusal())
+    site.write("a", "Fe", range(13))
+    assert site.run()["north"].new_readings == 1
+    assert site.readings()["north", "metals"] == before + 13.5
+
+
+def test_a_feed_refuses_a_new_name_until_its_spool_has_it_and_then_sends_what_waited(tmp_path):
+    site, kafka = Site(tmp_path), '[kafka]\nbootstrap = "127.0.0.1:1"'
+    location = str(site.config.with_suffix(".feed.db"))
+    scan = scan_station(tmp_path, load_settings(site.config).stations["south"], {}, 4e9, 0)
+    waiting = [Spooled(r.end, "south", "xact", r.start, r.seen, encode("south", r)) for r in scan.readings]
+    with closing(Spool(location, ["south"])) as running:
+        running.add("south", scan.files, 1, scan.readings, waiting)
+        site.configure(kafka, east={"metals": "c"})
+        for _ in ("station", "instrument"):
+            with site.open() as network, pytest.raises(InputError, match="the spool") as refused:
+                network.feed()
+            site.follow(str(refused.value))
+        with pytest.raises(InputError, match="was renamed"):
+            running.add("south", scan.files, 2, [], [])
+    with closing(Spool(location, ["east"])) as spool:
+        assert (spool.depth(), len(spool.readings("east", "metals"))) == (12, 12)
+        files, seen = spool.files("east")
+    assert not scan_station(tmp_path, load_settings(site.config).stations["east"], files, 4e9, seen).readings
+    assert not site.config.with_suffix(".db").exists()
+
+
+def test_a_message_with_former_names_reaches_the_renamed_record(site):
+    reading = readings_in(site.config, "south")[0]
+    with site.open() as network:
+        network.rename_instrument("xact", "metals", station="south")
+        network.rename_station("south", "east")
+    with closing(Database(str(site.config.with_suffix(".db")), create=False)) as database:
+        former = FormerNames.read(database)
+    site.configure(east={"metals": "c"})
+    stations = load_settings(site.config).stations
+    arrived = decode(encode("south", reading), stations, 10_000, 4e9, former)
+    assert (arrived.station, arrived.reading.instrument) == ("east", "metals")
+    assert former.today("east", "xact:reprocessed", 4e9, stations) == ("east", "metals:reprocessed")
+
+
+def test_a_name_that_is_used_again_means_the_record_that_had_it_at_the_time():
+    swap = [Rename("a", "t", 1), Rename("b", "a", 2), Rename("t", "b", 3)]
+    asked = [("a", 0), ("b", 0), ("a", 9), ("b", 9), ("t", 9)]
+    assert [name_today(swap, *each, "ab") for each in asked] == ["b", "a", "a", "b", "b"]
+    assert [first_name(swap, name) for name in "ab"] == ["b", "a"]
+    assert len({first_name(swap[:1], name) for name in "at"}) == 2
