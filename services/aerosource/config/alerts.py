@@ -3,12 +3,12 @@
 import re
 from string import Template
 from typing import Annotated, ClassVar, Literal
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 from pydantic import AfterValidator, Field
 
 from aerosource.config.section import Section
-from aerosource.config.servers import secret
+from aerosource.config.servers import is_web_address, secret
 from aerosource.config.values import Name
 
 Subject = Literal["episode", "instrument", "inbox"]
@@ -17,10 +17,11 @@ _WITHOUT_TOKEN = r"mailtos?://|(json|xml|form|ntfy)s?://[^/@?]*([/?]|$)"
 
 
 def _receiver(url: str) -> str:
-    if not Template(url).is_valid():
+    # Or the error for a missing variable would name the end of a password such as pa$sword.
+    if not Template(url).is_valid() or re.search(r"\$(?![A-Z_][A-Z\d_]*\b|\{)", url.replace("$$", "")):
         raise ValueError("write a variable as ${NAME}, and a dollar sign as $$")
     if re.match(r"[\w+.-]+://[^/@:?]*:(?!\$\{?\w+\}?@)[^/?]*@", url) or re.search(
-        r"[?&](pass|password|token)=(?!\$)", url
+        r"[?&](pass|password|token|secret|apikey|api_key)=(?!\$)", url
     ):
         raise ValueError("secrets come from the environment: write the password as ${NAME}")
     if not Template(url).get_identifiers() and not re.match(_WITHOUT_TOKEN, url):
@@ -31,8 +32,7 @@ def _receiver(url: str) -> str:
 
 
 def _site(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or re.search(r"[@?#\s]", url):
+    if not is_web_address(url) or re.search(r"[@?#\s]", url):
         raise ValueError("write it as 'https://grafana.example.org', with no credentials or options")
     return url.rstrip("/")
 
@@ -42,7 +42,7 @@ class RouteSettings(Section):
 
     place: ClassVar[str] = "[alerts.routes.NAME]"
 
-    url: Annotated[str, Field(min_length=1), AfterValidator(_receiver)]
+    url: Annotated[str, Field(min_length=1, repr=False), AfterValidator(_receiver)]
     kinds: Annotated[list[Subject], Field(min_length=1)] = Field(default_factory=lambda: list(SUBJECTS))
     stations: Annotated[list[str], Field(min_length=1)] | None = None
     most_per_hour: Annotated[int, Field(ge=1, le=1000)] = 10

@@ -9,6 +9,12 @@ from pydantic import BaseModel, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
 from aerosource.config.alerts import AlertSettings
+from aerosource.config.misplaced_secrets import (
+    SERVERS_SECTIONS,
+    may_be_secret,
+    misplaced_secret,
+    without_secrets,
+)
 from aerosource.config.section import Section
 from aerosource.config.servers import InfluxSettings, KafkaSettings
 from aerosource.config.stations import StationSettings
@@ -69,12 +75,16 @@ def load_settings(path: Path) -> NetworkSettings:
     """Read and check a settings file. Raises `InputError`, which names the keys at fault."""
     text = read_text(path)
     try:
-        settings = _SettingsFile.model_validate(tomllib.loads(text), context=path.parent)
+        document = tomllib.loads(text)
+        if mistake := misplaced_secret(document):
+            raise InputError(f"{path}: {mistake}")
+        settings = _SettingsFile.model_validate(document, context=path.parent)
     except tomllib.TOMLDecodeError as error:
         hint = ""
         if re.search("hex|escape", str(error)):
             hint = "; write a Windows path with / or in 'single quotes'"
-        raise InputError(f"{path}: {error}{hint}") from None
+        keys = re.findall(r"'([^']*)'", str(error))  # it quotes no values
+        raise InputError(f"{path}: {without_secrets(str(error), keys)}{hint}") from None
     except ValidationError as error:
         raise InputError(explain_invalid(path, error)) from None
     return NetworkSettings(path=path, text=text, **dict(settings))
@@ -86,12 +96,19 @@ def explain_invalid(path: Path, error: ValidationError) -> str:
 
 
 def explain_mistake(mistake: ErrorDetails) -> str:
+    """The key at fault, and the cause. What may be a secret is left out."""
+    return without_secrets(_key_and_cause(mistake), [mistake["loc"], mistake["input"]])
+
+
+def _key_and_cause(mistake: ErrorDetails) -> str:
     key = ".".join(str(part) for part in mistake["loc"] if part != "[key]")
     if mistake["type"] == "missing":
         return f"the key '{key}' is missing"
     if mistake["type"] == "extra_forbidden":
         return f"unknown key '{key}'"
     cause = mistake["msg"].removeprefix("Value error, ")
-    if mistake["type"] != "value_error" and isinstance(mistake["input"], str | int | float):
-        cause += f", not {mistake['input']!r:.60}"
+    given, of_a_server = mistake["input"], key.partition(".")[0] in SERVERS_SECTIONS
+    is_quoted = mistake["type"] not in ("value_error", "model_type", "dict_type") and not of_a_server
+    if is_quoted and isinstance(given, str | int | float) and not may_be_secret(str(given)):
+        cause += f", not {given!r:.60}"
     return f"{key}: {cause}" if key else cause

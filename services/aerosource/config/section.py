@@ -10,7 +10,7 @@ from aerosource.errors import nearest
 class Section(BaseModel):
     """A table of the settings file. It is strictly typed, and an unknown key is an error with a hint."""
 
-    model_config = ConfigDict(frozen=True, strict=True)
+    model_config = ConfigDict(frozen=True, strict=True, hide_input_in_errors=True)
     place: ClassVar[str] = ""  # where in the file its keys belong
 
     @model_validator(mode="before")
@@ -26,8 +26,4 @@ class Section(BaseModel):
         for section in Section.__subclasses__():
             if key in section.model_fields and section.place:
                 return f"unknown key '{key}' here; it belongs under {section.place}"
-        if key in ("password", "token"):
-            return (
-                f"unknown key '{key}'; secrets come from the environment, as docs/reference/settings.md lists"
-            )
         return f"unknown key '{key}'; {nearest(key, cls.model_fields)}"

@@ -48,11 +48,19 @@ def _brokers(given: object) -> list[str]:
     return [each.strip() for each in listed]
 
 
+def is_web_address(url: str) -> bool:
+    """The errors of `urlsplit` are dropped: they quote a bad port, which may be a password."""
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+
+
 def _address(url: str) -> str:
-    parts = urlsplit(url)
-    if "@" in url or parts.query:
+    if re.search("[@?#]", url):
         raise ValueError(f"leave credentials and options out; use 'username' and {INFLUXDB_TOKEN}")
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+    if not is_web_address(url):
         raise ValueError("write it as 'http://host:8086' or 'https://host:8086'")
     return url
 

@@ -8,6 +8,7 @@ from contextlib import closing
 import pandas as pd
 import pytest
 
+from aerosource import open_network
 from aerosource.stream.broker import partition_of
 from aerosource.stream.message import encode
 from support.processes import Network
@@ -98,15 +99,19 @@ def test_wrong_secrets_are_pointed_out_and_never_logged(station, own_kafka, infl
         assert "hunter2" not in worker.log + worker.get("/ready")[1] + worker.get("/metrics")[1]
 
 
-def test_a_worker_with_outdated_settings_gives_way(settled, running, finished):
-    old = settled.start("worker").ready()
-    running.configure("window_days = 4", "window_days = 3")
-    with settled.open() as network:
+def test_a_worker_follows_a_takeover_and_then_the_edit_of_its_own_file(settled, running, finished):
+    worker = settled.start("worker").ready()
+    trial = running.config.with_name("trial.toml")
+    trial.write_text(running.config.read_text().replace("timezone", "daily_limit = 35\ntimezone", 1))
+    with open_network(trial, settled.store) as network:
         network.run()
     settled.send("town", shifted(readings_in(finished.config, "town")[-1:], 1))
-    assert old.finish() == 2
-    assert "other settings has taken over" in old.log
-    assert settled.unread() == 1
+    worker.wait_for(lambda: "taken over 'town'" in worker.log and not settled.unread(), "it goes on")
+    assert worker.metric("aerosource_taken_over_stations") == 1
+    trial.replace(running.config)
+    worker.wait_for(lambda: worker.metric("aerosource_taken_over_stations") == 0, "the edit")
+    assert "stations.town.daily_limit was set to 35" in worker.log
+    assert worker.metric("aerosource_dead_letters_total") == 0 and worker.stop() == 0
 
 
 def test_a_store_that_was_restored_gets_what_came_after_its_backup(network, station, finished, tmp_path):
