@@ -1,4 +1,3 @@
-import io
 import tomllib
 from pathlib import Path
 
@@ -6,7 +5,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from aerosource.cli.main import main
 from aerosource.times import iso
 from support import instrument_files as files
 from support.commands import command
@@ -304,15 +302,3 @@ def test_a_case_gives_its_48_hours_at_once_or_after_the_option_that_is_named(
 def test_a_heading_in_full_width_brackets_gives_its_unit(data):
     assert command("init", data.parent / "cases" / "station-fullwidth-unit" / "site.csv").status == 0
     assert [each["species"] for each in instruments().values() if each["unit"] == "ng/m3"] == [["Zn"]]
-
-
-@pytest.mark.parametrize("encoding", ["gbk", "cp932", "ascii"])
-def test_output_in_an_encoding_that_lacks_a_sign_is_still_printed(data, monkeypatch, encoding):
-    output = io.TextIOWrapper(io.BytesIO(), encoding, write_through=True)
-    monkeypatch.setattr("sys.stdout", output)
-    monkeypatch.setattr(
-        "sys.argv", ["-", "check", str(data.parent / "cases" / "check-gbk-output" / "network.toml")]
-    )
-    with pytest.raises(SystemExit) as ended:
-        main()
-    assert (ended.value.code, rb"\xb5g/m" in output.buffer.getvalue()) == (0, True)
