@@ -20,6 +20,7 @@ from aerosource.runner.embedded import StationRunner
 from aerosource.store.store import Store
 from aerosource.store.stored_station import digest_of, stored_settings
 from support import processes
+from support.commands import command
 from support.runs import rows_in
 
 STATION = """
@@ -37,7 +38,7 @@ detection_limit = 0.25
 A, B, C = (STATION.format(name) for name in "abc")
 EDITED_B = B.replace("100", "20")
 KAFKA = '[kafka]\nbootstrap = "127.0.0.1:1"\n'
-wait_for = partial(processes.wait_for, timeout=60)
+wait_for = partial(processes.wait_for, timeout=30)
 
 
 @pytest.fixture(autouse=True)
@@ -167,6 +168,36 @@ def test_a_run_goes_on_with_every_station_when_another_takes_one_over(config):
         assert (owner(config, "b"), len(said())) == (theirs, 2)
         config.write_text(A + B.replace("100", "40"))
         wait_for(lambda: owner(config, "b") == in_file(config, "b"), "an edit to b takes it back")
+
+
+def test_an_instrument_that_another_process_adds_stops_nothing_and_bars_no_edit(config, watch):
+    run_b_once(config, A + B)
+    process = watch()
+    run_b_once(
+        config, A + B + C[C.index("[stations.c.i") :].replace("c.instruments.ions", "b.instruments.new")
+    )
+    assert process.begins_anew() and list(process.live.stations["b"].instruments) == ["ions", "new"]
+    config.write_text(A.replace("100", "50") + B)
+    assert process.begins_anew() and process.live.stations["a"].window_runs == 50
+
+
+def test_a_rename_in_only_the_file_or_only_the_store_stops_no_other_station(config):
+    renamed = A + B.replace("stations.b", "stations.z")
+    with following(config) as (_, said):
+        config.write_text(renamed)
+        wait_for(said, "the refusal")
+        assert "the earlier ones stay in use" in said()[0] and "aerosource rename station" in said()[0]
+        config.write_text(A + B)
+        wait_for(lambda: len(said()) == 2, "the return")
+        other = config.with_name("other.toml")
+        other.write_text(renamed)
+        assert command("rename", "station", other, "b", "z", "--store", config.with_suffix(".db")).status == 0
+        wait_for(lambda: "'b' is left alone" in said()[-1], "the warning")
+        for name in "ab":
+            deliver(config.parent, name, 5)
+        wait_for(lambda: readings(config) == {"a": 5, "z": 3}, "the other station's readings")
+        config.write_text(renamed)
+        wait_for(lambda: readings(config) == {"a": 5, "z": 5}, "the station under its new name")
 
 
 def test_a_takeover_in_the_midst_of_a_run_stops_no_station(config):

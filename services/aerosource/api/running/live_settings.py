@@ -72,13 +72,15 @@ class LiveSettings:
         self._store: Store | None = None
         self._takeovers: Takeovers | None = None
         self._applied_files = self._seen = self._files() | {self.applied.path: self.applied.text}
+        self._in_force: NetworkSettings | None = None  # once the work has begun on a store
+        self._left_alone: set[str] = set()
         self._unapplied = ""  # why the file's settings are not in force, or not all of them
         self._next_look = -math.inf
         self._next_question = self._next_try = math.inf
 
     def health(self) -> dict[str, float]:
         taken = {"taken_over": float(len(self._takeovers.followed))} if self._takeovers else {}
-        return {"unapplied_settings": float(bool(self._unapplied)), **taken}
+        return {"unapplied_settings": float(bool(self._unapplied or self._left_alone)), **taken}
 
     @contextmanager
     def until_changed(self) -> Iterator[None]:
@@ -91,7 +93,7 @@ class LiveSettings:
             assert self._takeovers
             self._takeovers.lose(error.station)
         except NameConflictError:
-            if not self._follows_a_rename():
+            if not (self._follows_a_rename() or (self._in_force and self._conflicts(self._in_force))):
                 raise
         self._next_question = math.inf  # until `begin` has taken the answer up
 
@@ -115,8 +117,31 @@ class LiveSettings:
         others = {name: each for name, each in self.applied.stations.items() if name not in own}
         in_force = self.applied.model_copy(update={"stations": self.stations | others})
         if store:
-            check_names(store.database, in_force, self.stations)
+            if self._in_force:
+                self._leave_alone(self._conflicts(in_force))
+            else:
+                check_names(store.database, in_force, self.stations)
+            self._in_force = in_force
         return self._with(in_force)
+
+    def _conflicts(self, settings: NetworkSettings) -> dict[str, str]:
+        """Why the store refuses some of the stations that are served."""
+        assert self._store
+        conflicts = {}
+        for name in self.stations.keys() & settings.stations.keys():
+            try:
+                check_names(self._store.database, settings, [name])
+            except NameConflictError as error:
+                conflicts[name] = str(error)
+        return conflicts
+
+    def _leave_alone(self, conflicts: dict[str, str]) -> None:
+        """A record that is renamed under a running process stops only its own station."""
+        for name in sorted(conflicts.keys() - self._left_alone):
+            text = f"'{name}' is left alone until the settings fit its record again: {conflicts[name]}"
+            self._say(Message(None, "warning", text))
+        self._left_alone = set(conflicts)
+        self.stations = {name: each for name, each in self.stations.items() if name not in conflicts}
 
     def inherited(self, station: str) -> str | None:
         """The digest of the station's settings in the store, as `begin` found it."""
@@ -148,8 +173,14 @@ class LiveSettings:
             new = load_settings(self.applied.path)
             check_whole(self.applied, new)
             served = new.select(self._only)
-            if self._store:
-                check_names(self._store.database, new, served)
+            if self._store and self._takeovers:
+                apart = self._takeovers.followed.keys() | self._left_alone  # unless edited, they stay so
+                own = [
+                    name
+                    for name in served
+                    if name not in apart or served[name] != self.applied.stations[name]
+                ]
+                check_names(self._store.database, new, own)
             self._check(self._with(self._applicable(new)))
         except StoreChangedError:
             raise

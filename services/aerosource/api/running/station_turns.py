@@ -36,7 +36,12 @@ class StationTurns:
         self._libraries: set[str] = set()
         self._summarised = False
         self._step: Step | None = None
-        self._earlier_results = 0
+        self._earlier_results = 0  # by the runners before this one
+        self._told_readings = self._told_results = 0  # a turn may be cut short before it tells its counts
+
+    @property
+    def _results(self) -> int:
+        return self._earlier_results + self.runner.stored.revisions_written
 
     def go_on_with(self, runner: StationRunner) -> None:
         """Take a runner with other settings. They may mend a fault, so the station's pause ends."""
@@ -52,7 +57,7 @@ class StationTurns:
         return replace(
             self._outcome,
             new_readings=self._readings,
-            results_written=self._earlier_results + self.runner.stored.revisions_written,
+            results_written=self._results,
             notes=(*self._outcome.notes, *texts("note")),
             warnings=texts("warning"),
             errors=texts("error"),
@@ -61,14 +66,13 @@ class StationTurns:
     def catch_up(self) -> None:
         if self._backoff.paused():
             return
-        stored = self.runner.stored
-        readings_before, results_before = self._readings, stored.revisions_written
         with self._backoff.on_fault(self.name):
             self.runner.catch_up(self._on_scan, self._on_step)
             self._finish_progress()
-            readings, results = self._readings - readings_before, stored.revisions_written - results_before
+            readings, results = self._readings - self._told_readings, self._results - self._told_results
             if readings or results or not self._summarised:
                 self._summarise(readings, results)
+                self._told_readings, self._told_results = self._readings, self._results
 
     def _on_scan(self, scan: StationScan, has_readings: bool) -> None:
         self._readings += scan.rows_read
