@@ -21,8 +21,8 @@ metadata:
 spec:
   replicas: {{ $count }}
   {{- /*
-  A process exits when one with other settings takes over. In a rolling update the old one would be
-  restarted, and take over again. Readings wait in Kafka meanwhile.
+  The process that starts last decides a station's settings. In a rolling update, an old pod that restarted
+  would bring the old ones back. Readings wait in Kafka meanwhile.
   */}}
   strategy: {type: Recreate}
   selector:

@@ -1,3 +1,6 @@
+import os
+from unittest.mock import patch
+
 """Hours of the present, and the life of the process."""
 
 import shutil
@@ -103,7 +106,7 @@ def test_a_worker_follows_a_takeover_and_then_the_edit_of_its_own_file(settled, 
     worker = settled.start("worker").ready()
     trial = running.config.with_name("trial.toml")
     trial.write_text(running.config.read_text().replace("timezone", "daily_limit = 35\ntimezone", 1))
-    with open_network(trial, settled.store) as network:
+    with patch.dict(os.environ, settled.environment), open_network(trial) as network:
         network.run()
     settled.send("town", shifted(readings_in(finished.config, "town")[-1:], 1))
     worker.wait_for(lambda: "taken over 'town'" in worker.log and not settled.unread(), "it goes on")
