@@ -1,12 +1,11 @@
-import os
-from unittest.mock import patch
-
 """Hours of the present, and the life of the process."""
 
+import os
 import shutil
 import sqlite3
 import time
 from contextlib import closing
+from unittest.mock import patch
 
 import pandas as pd
 import pytest
