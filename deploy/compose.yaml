@@ -169,7 +169,7 @@ services:
 
   grafana:
     <<: *service
-    image: grafana/grafana:12.4.10
+    image: grafana/grafana:12.4.11  # In earlier ones the base map is watermarked.
     entrypoint:
       - sh
       - -ec

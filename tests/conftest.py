@@ -29,7 +29,7 @@ SLOW = (
     "kafka", *SHARED, "report-test_report.py", "deploy", "jobs-test_bayesian.py", "station-test_work.py",
     "docs-test_python_guide.py", "bayesian-test_invariance.py", "episodes-test_episodes.py",
     "station-test_quality.py", "influx-test_view.py", "cli-test_log.py", "cli-test_explain.py",
-    "grafana-test_panels.py", "decisions-test_instrument_changes.py", "alerts-test_delivery.py",
+    "grafana", "decisions-test_instrument_changes.py", "alerts-test_delivery.py",
     "tables-test_scorecard.py", "decisions-test_seasons.py", "store-test_upkeep.py", "state-test_swaps.py",
     "store-test_store.py", "store-test_migrations.py",
 )  # fmt: skip
@@ -39,9 +39,8 @@ def group_of(item):
     shared = [name for name in SHARED if name in item.fixturenames]
     if not shared and {"kafka", "own_kafka"} & {*item.fixturenames}:
         return "kafka"  # they mostly wait, and one broker serves them all
-    return (
-        shared[0] if shared else "deploy" if "deploy" in item.path.parts else "-".join(item.path.parts[-2:])
-    )
+    folders = [name for name in ("deploy", "grafana") if name == item.path.parent.name]
+    return [*shared, *folders, "-".join(item.path.parts[-2:])][0]
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -1,4 +1,5 @@
-# Kafka, PostgreSQL, InfluxDB and Grafana run outside this chart. See docs/guide/deployment.md.
+# Kafka, PostgreSQL, InfluxDB (1 or 2) and Grafana (12.4.11 or later) run outside this chart.
+# See docs/guide/deployment.md.
 
 image:
   # Required: where you pushed the image that the Dockerfile builds.

@@ -43,7 +43,6 @@ class Network:
             + self._station(SILENT, "silent", 0, 7)
             + self._station(UNPLACED, "hill", DAYS - 6, 6)
             + self._station(NEW, "new", DAYS - 2, 2)
-            + extra_settings
         )
         for file, spans in OUTAGES.items():
             self._cut(folder / "quay" / file, spans)
@@ -52,6 +51,8 @@ class Network:
         with open_network(self.config) as network:
             network.run()
             network[QUAY].libraries.rename("industry", KILN)
+        self.config.write_text(self.config.read_text() + extra_settings)
+        with open_network(self.config) as network:
             network.run()
 
     def _station(self, name, short, first_day, days, **events):

@@ -18,6 +18,7 @@ from urllib.parse import urlencode
 import pandas as pd
 
 VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)(?::(\w+))?\}")
+ALL, ON_TIME_RANGE_CHANGE = ["$__all"], 2
 
 
 class Library:
@@ -84,14 +85,30 @@ class View:
         self.library, self.influxdb, self.database, self.dashboard = library, influxdb, database, dashboard
         self.start, self.end = (int(each.timestamp() * 1000) for each in (start, end))
         self.values, self.options = {"__from": str(self.start), "__to": str(self.end)}, {}
+        self.address = {}
         for variable in dashboard["templating"]["list"]:
-            name, saved = variable["name"], variable.get("current", {}).get("value")
+            name, saved = variable["name"], variable.get("current", {}).get("value", "")
             if variable["type"] == "datasource":
                 self.values[name] = saved
                 continue
-            options = self.options[name] = self._options(variable)
-            default = saved if saved in options else options if saved == ["$__all"] else [*options, ""][0]
-            self.values[name] = chosen.get(name, default)
+            self.options[name] = self._options(variable)
+            self._choose(variable, saved)
+            # Grafana validates what the address says only if that is the saved choice.
+            if not variable["skipUrlSync"] and chosen.get(name, saved) != saved:
+                self.values[name] = self.address[name] = chosen[name]
+
+    def refresh(self):
+        for variable in self.dashboard["templating"]["list"]:
+            if variable.get("refresh") == ON_TIME_RANGE_CHANGE:
+                self.options[variable["name"]] = self._options(variable)
+                self._choose(variable, self.address[variable["name"]])
+
+    def _choose(self, variable, wanted):
+        name, options = variable["name"], self.options[variable["name"]]
+        if wanted == ALL:
+            self.values[name], self.address[name] = options, ALL
+        else:
+            self.values[name] = self.address[name] = wanted if wanted in options else [*options, ""][0]
 
     def panel(self, title, **repeated):
         (panel,) = [each for each in self.dashboard["panels"] if each["title"] == title and "targets" in each]
@@ -114,6 +131,8 @@ class View:
         return {each["repeat"] for each in [panel, *rows[-1:]] if "repeat" in each}
 
     def _options(self, variable):
+        if variable["type"] == "custom":
+            return variable["query"].split(",")
         series = self._run(self._interpolate(variable["query"], self.values))
         return sorted({row[1] for each in series for row in each["values"]}, key=str.casefold)
 

@@ -19,8 +19,6 @@ from aerosource.outputs.grafana.queries import Query, chosen, columns, stepped
 from aerosource.times import SECONDS_PER_DAY, SECONDS_PER_HOUR
 from aerosource_models.figures.colours import KNOWN
 
-# With the default `wait`, the next hour is issued at most 2.5 h after the newest one ended.
-STALE_AFTER = 3  # h
 FORTNIGHT = 14 * SECONDS_PER_DAY * 1000  # ms
 
 STATION_URL = pages.STATION.url(pages.NETWORK) + "&var-station=${__data.fields.station:percentencode}"
@@ -112,10 +110,10 @@ def _category() -> timeseries.Panel:
 
 def _newest_hours(ref: str, select: str) -> Query:
     """One whole row for each station, however old. `last` of each field would mix different hours."""
-    age = f'(${{__to}} - "end") / {SECONDS_PER_HOUR * 1000} AS "Status"'
+    overdue = f'(${{__to}} - "stale_at") / {SECONDS_PER_HOUR * 1000} AS "Status"'
     shared = columns(end="Newest hour ended", dominant="Dominant source", episodes="Open episodes")
     text = (
-        f'SELECT {age}, {shared}, "colour", {select} FROM "hour" '
+        f'SELECT {overdue}, {shared}, "colour", {select} FROM "hour" '
         f'WHERE {chosen("model")} AND time <= ${{__to}}ms - 1h GROUP BY "station" ORDER BY time DESC LIMIT 1'
     )
     return Query(ref, text, "table")
@@ -123,17 +121,17 @@ def _newest_hours(ref: str, select: str) -> Query:
 
 def _status() -> list[fields.Mapping]:
     return [
-        fields.between(None, STALE_AFTER, "fresh", GOOD),
-        fields.between(STALE_AFTER, None, "stale", BAD),
+        fields.between(None, 0, "fresh", GOOD),
+        fields.between(0, None, "stale", BAD),
         fields.missing("no results yet", NEUTRAL),
     ]
 
 
 def _table() -> table.Panel:
     description = (
-        f"A station is stale once its newest hour ended over {STALE_AFTER} hours ago; its row then still "
-        "describes that hour. It has no results until its first library is fitted. A blank number or "
-        "source is unknown."
+        "A station is stale once its next result is overdue: by default 3 hours after its newest hour ended, "
+        "and for filters after the laboratory's turnaround. Its row then still describes that hour. It has "
+        "no results until its first library is fitted. A blank number or source is unknown."
     )
     amounts = columns(dominant_value="Its contribution", mass="Mass", mass_name="Kind of mass", state="State")
     everyone = Query("B", 'SELECT last("coverage") FROM "instrument" GROUP BY "station"', "table")
@@ -171,18 +169,18 @@ def _table() -> table.Panel:
 def _map() -> geomap.Panel:
     description = (
         "A dot has the colour of the station's dominant source, and is white where that is unknown. A red "
-        f"ring is an open episode. A cross is a station whose newest hour ended over {STALE_AFTER} hours "
-        "ago. Only stations with `latitude` and `longitude` in their settings appear."
+        "ring is an open episode. A cross is a stale station: its next result is overdue. Only stations with "
+        "`latitude` and `longitude` in their settings appear."
     )
     placed = '"open_episodes", "latitude", "longitude"'
-    fresh = _test("Status", "lowerOrEqual", value=STALE_AFTER)
+    fresh = _test("Status", "lowerOrEqual", value=0)
     panel = (
         panels.described(geomap.Panel(), "Map", description, *(_newest_hours(ref, placed) for ref in "ABC"))
         .transformations(
             [
                 _rows_of("A", fresh, _test("open_episodes", "greater", value=0)),
                 _rows_of("B", fresh),
-                _rows_of("C", _test("Status", "greater", value=STALE_AFTER)),
+                _rows_of("C", _test("Status", "greater", value=0)),
             ]
         )
         .layers(

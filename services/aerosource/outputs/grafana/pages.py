@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from grafana_foundation_sdk.builders.dashboard import Dashboard, DashboardLink, QueryVariable
+from grafana_foundation_sdk.builders.dashboard import CustomVariable, Dashboard, DashboardLink, QueryVariable
 from grafana_foundation_sdk.models.dashboard import DashboardCursorSync, DashboardLinkType
 
 from aerosource.outputs.grafana import links, variables
+
+Choice = QueryVariable | CustomVariable
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ SERVICE = Page("service", "Service health", "6h", "30s", ())
 PAGES = (NETWORK, STATION, PROFILES, QUALITY, SERVICE)
 
 
-def blank(page: Page, description: str, datasource: str, choices: Sequence[QueryVariable]) -> Dashboard:
+def blank(page: Page, description: str, datasource: str, choices: Sequence[Choice]) -> Dashboard:
     """A dashboard without panels. A link keeps the time range where both pages look at the same span."""
     others = [
         DashboardLink(other.title)

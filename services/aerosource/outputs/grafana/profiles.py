@@ -14,7 +14,7 @@ THIS_SOURCE = chosen("station", "model", "source")
 
 def dashboard(datasource: str) -> Dashboard:
     description = "What each of a station's sources is made of, and how far the daily refits move it."
-    choices = [variables.station(), variables.model(), variables.sources("profile")]
+    choices: list[pages.Choice] = [variables.station(), variables.model(), variables.sources("profile")]
     return (
         pages.blank(pages.PROFILES, description, datasource, choices)
         .with_panel(_drift())

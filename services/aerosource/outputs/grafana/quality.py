@@ -14,7 +14,7 @@ STATION, HERE = chosen("station"), chosen("station", "model")
 
 def dashboard(datasource: str) -> Dashboard:
     description = "What a station's instruments delivered, what was filled, and how well the sources fit."
-    choices = [
+    choices: list[pages.Choice] = [
         variables.station(),
         variables.model(),
         variables.tag("instrument", "species", "station"),

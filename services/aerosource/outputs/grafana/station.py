@@ -20,7 +20,7 @@ UNSTACKED = custom(stacking={"mode": "none"})
 
 
 def dashboard(datasource: str) -> Dashboard:
-    choices = [
+    choices: list[pages.Choice] = [
         variables.station(),
         variables.model(),
         variables.sources("contribution"),

@@ -1,6 +1,11 @@
-"""The choices at the top of a dashboard. Each is named for the tag that it selects."""
+"""The choices at the top of a dashboard. Each is named for the tag that it selects.
 
-from grafana_foundation_sdk.builders.dashboard import DatasourceVariable, QueryVariable
+A query can have no options, as at a new station. Grafana then puts the empty choice, or All, in the address.
+After a reload it holds on to any choice in the address that is not the dashboard's saved one, valid or not.
+So the saved choice is always the one that stands for no options, and Grafana then takes the first option.
+"""
+
+from grafana_foundation_sdk.builders.dashboard import CustomVariable, DatasourceVariable, QueryVariable
 from grafana_foundation_sdk.models.dashboard import (
     VariableHide,
     VariableOption,
@@ -10,7 +15,7 @@ from grafana_foundation_sdk.models.dashboard import (
 
 from aerosource.config import UNEXPLAINED
 from aerosource.outputs.grafana.queries import DATASOURCE, chosen
-from aerosource.station.state.records import PMF
+from aerosource.station.state.records import MODELS
 
 
 def datasource(preferred: str) -> DatasourceVariable:
@@ -29,7 +34,7 @@ def _from_query(name: str, query: str) -> QueryVariable:
         QueryVariable(name)
         .datasource(DATASOURCE)
         .query(query)
-        .refresh(VariableRefresh.ON_DASHBOARD_LOAD)
+        .refresh(VariableRefresh.ON_TIME_RANGE_CHANGED)  # and so at each refresh of an open page
         .allow_custom_value(False)
     )
 
@@ -48,8 +53,9 @@ def station() -> QueryVariable:
     return tag("station", "instrument")
 
 
-def model() -> QueryVariable:
-    return tag("model", "hour").current(VariableOption(text=PMF, value=PMF))
+def model() -> CustomVariable:
+    """It opens with the first, the PMF."""
+    return CustomVariable("model").label("Model").values(",".join(MODELS)).allow_custom_value(False)
 
 
 def sources(measurement: str) -> QueryVariable:

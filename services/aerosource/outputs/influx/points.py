@@ -77,7 +77,11 @@ class Labels:
 
 
 def result_points(
-    revision: Revision, labels: Labels, settings: StationSettings, episodes: Sequence[Alert]
+    revision: Revision,
+    labels: Labels,
+    settings: StationSettings,
+    episodes: Sequence[Alert],
+    stale_at: Seconds,
 ) -> Iterator[Point]:
     outcome, time = revision.outcome, start_of(revision.hour)
     shared = {"state": revision.state, "library": revision.library}
@@ -124,6 +128,7 @@ def result_points(
         "open_episodes": len(present),
         "episodes": ", ".join(present),
         "end": end,
+        "stale_at": 1000 * float(stale_at),  # ms
     }
     if settings.latitude is not None and settings.longitude is not None:
         summary |= {"latitude": settings.latitude, "longitude": settings.longitude}

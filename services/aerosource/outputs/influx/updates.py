@@ -8,8 +8,8 @@ from itertools import groupby
 
 from aerosource.config import StationSettings
 from aerosource.outputs.influx import points
+from aerosource.outputs.influx.freshness import Freshness
 from aerosource.outputs.influx.protocol import Point, deletion
-from aerosource.station.readings.corrections import Corrections
 from aerosource.station.state.episode import LONGEST_UNOBSERVED
 from aerosource.station.state.records import PMF, Decision, Refit, Revision, as_alert
 from aerosource.store.influx_outbox import WHOLE, ChangedHours
@@ -50,6 +50,12 @@ class Updates:
         )
         own = [each for each in episodes if entry.start <= each.episode.start or not each.episode.closed]
         current, former = ([points.episode_point(each, settings) for each in some] for some in (own, earlier))
+
+        timeline = snapshot.timeline(settings)
+        reach = timeline.corrections.reach(entry.start, entry.end)
+        stated, hours = snapshot.readings_touching(settings.streams, entry.start - reach, entry.end + reach)
+        readings = timeline.corrections.between(stated, entry.start, entry.end)
+        stale_at = cache(Freshness(settings, timeline, readings).stale_at)
         states = {each.hour: each.state for each in history if each.model == PMF}
         withdrawn = {hour for hour, state in states.items() if state == "withdrawn"}
         for _, group in groupby(history, lambda revision: (revision.model, revision.hour)):
@@ -58,7 +64,7 @@ class Updates:
                 labels = self._labels_of(station, revision, decisions, snapshot)
                 stands = revision is revisions[-1] and revision.hour not in withdrawn
                 (current if stands else former).extend(
-                    points.result_points(revision, labels, settings, episodes)
+                    points.result_points(revision, labels, settings, episodes, stale_at(revision.hour))
                 )
         if history and entry.end == entry.day + HOURS_PER_DAY:
             last_hour = [each for each in history if each.model == PMF and each.hour == entry.end - 1][-1:]
@@ -69,14 +75,9 @@ class Updates:
                 found = points.window_points(station, fit, snapshot.library(fit.library), decisions)
                 (current if fit in shown else former).extend(found)
 
-        corrections = Corrections(settings, snapshot.log())
-        reach = corrections.reach(entry.start, entry.end)
-        stated, hours = snapshot.readings_touching(settings.streams, entry.start - reach, entry.end + reach)
-        readings = corrections.between(stated, entry.start, entry.end)
         hours.update(*(reading.hours for reading in readings), (revision.hour for revision in history))
-        strays = snapshot.progress().strays
         for hour in hours.intersection(range(entry.start, entry.end)):
-            is_part = hour not in withdrawn and not any(hour in each.hours for each in strays)
+            is_part = hour not in withdrawn and not any(hour in each.hours for each in timeline.strays)
             (current if is_part else former).extend(
                 points.instrument_points(station, settings, hour, readings)
             )

@@ -42,6 +42,16 @@ def turnaround_days(settings: StationSettings, sample: Sample) -> int:
     return TURNAROUND_DAYS if sample.stop - sample.start >= FILTER_HOURS else 0
 
 
+def _hours_until_notice(last: Sample, period: int) -> int:
+    return (MISSED_IN_A_ROW - 1) * period + last.stop - last.start
+
+
+def hours_until_alert(settings: StationSettings, last: Sample, period: int) -> int:
+    """How long a sampler may give nothing, from the start of the first sample that it missed."""
+    at_the_laboratory = last.stop - last.start + turnaround_days(settings, last) * HOURS_PER_DAY
+    return max(_hours_until_notice(last, period), at_the_laboratory)
+
+
 def missed_samples(settings: StationSettings, timeline: Timeline, hours: range) -> Iterator[MissedSamples]:
     """The gaps that touch these hours and are long enough for a fault, with the wait for the next sample."""
     for name in samplers(settings, timeline):
@@ -50,10 +60,9 @@ def missed_samples(settings: StationSettings, timeline: Timeline, hours: range) 
             last, is_newest = samples[i], i == len(samples) - 1
             until = ALL_TIME.stop if is_newest else starts[i + 1]
             period = Schedule(samples[max(i - RECENT_SAMPLES, 0) : i + 2]).periods[-1]
-            length, days = last.stop - last.start, turnaround_days(settings, last)
             since = _after_maintenance(timeline, name, last.start + period)
-            notice = since + (MISSED_IN_A_ROW - 1) * period + length
-            alert = max(notice, since + length + days * HOURS_PER_DAY)
+            notice = since + _hours_until_notice(last, period)
+            alert = since + hours_until_alert(settings, last, period)
             # Until a later sample has come, the missing ones may be at the laboratory.
             if notice <= until:
                 yield MissedSamples(name, since, alert if is_newest else notice, alert, until)

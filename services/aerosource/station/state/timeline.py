@@ -144,7 +144,7 @@ class Timeline:
         if any(self.index[day].chemistry and day not in days for day in self.index.occupied_days):
             return False
         readings = (each for day in days for each in self._with_strays(day, day + HOURS_PER_DAY))
-        return any(each.usable and self._species_of(each) for each in readings)
+        return any(each.usable and self.species_of(each) for each in readings)
 
     def _hours_per_day(self) -> dict[Hour, int]:
         """The hours with a reading, strays included. Those that the log has emptied do not count."""
@@ -196,8 +196,8 @@ class Timeline:
     def _record(self, hour: Hour, readings: Sequence[Reading]) -> bool:
         named = self._as_first_named(readings) if self._settings.renames else readings
         digest = bytes.fromhex(fingerprint(*(reading.digest for reading in named))) if readings else b""
-        samples = [sample for reading in readings if (sample := self._as_sample(reading))]
-        hourly = any(self._species_of(each) for each in readings if each.usable and not self.is_sample(each))
+        samples = [sample for reading in readings if (sample := self.as_sample(reading))]
+        hourly = any(self.species_of(each) for each in readings if each.usable and not self.is_sample(each))
         scheduled = not hourly and any(each.chemistry for each in samples)
         starting = {each for each in samples if each.start == hour}
         return self.index.record(hour, bool(readings), hourly or scheduled, digest, scheduled, starting)
@@ -232,12 +232,12 @@ class Timeline:
             return len(hours)
         return int(schedule.due(np.arange(hours.start, hours.stop)).sum())
 
-    def _as_sample(self, reading: Reading) -> Sample | None:
+    def as_sample(self, reading: Reading) -> Sample | None:
         """A row without any value is no sample, as a file may have a row for every day."""
         if not self.is_sample(reading) or (reading.usable and not reading.columns):
             return None
         hours, every = reading.hours, self._settings.instruments[reading.instrument].schedule or Seconds(0)
-        chemistry = reading.usable and bool(self._species_of(reading))
+        chemistry = reading.usable and bool(self.species_of(reading))
         return Sample(reading.instrument, hours.start, hours.stop, chemistry, every // SECONDS_PER_HOUR)
 
     def _find_last(self, instrument: str) -> None:
@@ -293,7 +293,7 @@ class Timeline:
     def _usable(self, start: Hour, end: Hour) -> list[Reading]:
         return [reading for reading in self.between(start, end) if reading.usable]
 
-    def _species_of(self, reading: Reading) -> list[str]:
+    def species_of(self, reading: Reading) -> list[str]:
         return list(filter(self._settings.instruments[reading.instrument].is_species, reading.columns))
 
     @property
@@ -338,7 +338,7 @@ class Timeline:
     def species(self, start: Hour, end: Hour) -> list[Column]:
         """The species measured in these hours, by instrument and then as a chemist would list them."""
         unlike = {(r.instrument, r.columns): r for r in self._usable(start, end)}.values()
-        found = {Column(r.instrument, name) for r in unlike for name in self._species_of(r)}
+        found = {Column(r.instrument, name) for r in unlike for name in self.species_of(r)}
         first_name = self._settings.first_name
         return sorted(
             found, key=lambda each: (first_name(each.instrument), identify(each.name).order, each.name)

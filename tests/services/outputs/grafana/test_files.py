@@ -1,5 +1,6 @@
 """The files under deploy/grafana, and what holds for every dashboard."""
 
+import ast
 import re
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
@@ -32,6 +33,24 @@ def found_under(key, tree):
 
 def variables_of(board):
     return {variable["name"] for variable in board["templating"]["list"]}
+
+
+def test_nothing_that_queries_goes_unchecked(boards):
+    asking = [
+        (name, each.get("title") or each["name"])
+        for name, board in boards.items()
+        for each in (*board["panels"], *board["templating"]["list"], *board["annotations"].get("list", []))
+        if each.get("type") not in ("row", "datasource")
+    ]
+    tests = "".join(path.read_text("utf-8") for path in Path(__file__).parent.glob("test_*.py"))
+    claims = map(ast.literal_eval, re.findall(r"^@checks(.*)", tests, re.MULTILINE))
+    assert sorted(asking) == sorted({(board, name) for board, *names in claims for name in names})
+
+
+def test_the_grafana_of_the_compose_file_has_a_map_without_a_watermark():
+    image = yaml.safe_load((DEPLOYED.parent / "compose.yaml").read_text())["services"]["grafana"]["image"]
+    version = tuple(map(int, image.partition(":")[2].split(".")))
+    assert (12, 4, 11) <= version < (12, 5)  # the tests use the packages of 12.4
 
 
 def test_the_deployed_dashboards_are_those_that_the_code_writes(tmp_path):

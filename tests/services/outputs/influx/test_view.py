@@ -1,6 +1,7 @@
 """The embedded runner and a real InfluxDB: it must always show what a fresh copy of the store would."""
 
 import json
+import shutil
 import uuid
 
 import pandas as pd
@@ -19,7 +20,18 @@ def view(running, influxdb, monkeypatch):
     return view
 
 
-def test_results_stored_before_there_was_an_influxdb_are_all_sent(view, running):
+@pytest.fixture(scope="module")
+def sent(finished, influxdb, tmp_path_factory):
+    """The finished station and its view, which tests must not change."""
+    station = SimulatedStation(shutil.copytree(finished.folder, tmp_path_factory.mktemp("sent") / "copy"))
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        view = View(station, influxdb, monkeypatch)
+        station.run()
+    return view, station
+
+
+def test_results_stored_before_there_was_an_influxdb_are_all_sent(sent):
+    view, running = sent
     assert_shows(view["contribution"], running.export())
     assert_shows(view["species"], running.export("filled"))
     windows = running.export("profiles").dropna(subset="window_end")
@@ -31,7 +43,8 @@ def test_results_stored_before_there_was_an_influxdb_are_all_sent(view, running)
     assert set(view["contribution"].model) == {"pmf"}
 
 
-def test_a_species_that_the_library_leaves_out_is_shown_as_measured(view, running):
+def test_a_species_that_the_library_leaves_out_is_shown_as_measured(sent):
+    view, running = sent
     assert "Cd" not in running.library().profiles  # no simulated source emits it
     shown = view["species"].query("species == 'Cd' and origin == 'measured'")
     read = running.export("readings").query("species == 'Cd' and flag == 'valid'")
@@ -81,16 +94,21 @@ def test_a_renamed_source_leaves_no_trace(view, running):
     assert "dust" not in set(view["hour"].dominant)
 
 
-def test_the_sources_of_a_former_library_leave(view, running):
-    running.configure("sources = 5", "sources = 4")
-    running.run()
-    assert view["contribution"].source.nunique() == 5
-    assert_shows(view["contribution"], running.export())
-    view.assert_a_rebuild_changes_nothing(running)
+def test_the_sources_of_a_former_library_leave(station, influxdb, monkeypatch):
+    view = View(station, influxdb, monkeypatch)
+    station.deliver(6.5)
+    station.run()
+    assert view["profile"].source.nunique() == 5
+    station.configure("sources = 5", "sources = 4")
+    station.run()
+    assert view["contribution"].source.nunique() == 5  # with the unexplained mass
+    assert_shows(view["contribution"], station.export())
+    view.assert_a_rebuild_changes_nothing(station)
 
 
-def test_a_database_that_was_lost_is_rebuilt(view, running):
-    view.influxdb.query(None, f'DROP DATABASE "{view.database}"')
+def test_a_database_that_was_lost_is_rebuilt(sent, running, influxdb, monkeypatch):
+    shutil.copy(sent[1].folder / "network.db", running.folder)  # whose outbox is empty
+    view = View(running, influxdb, monkeypatch)
     with running.network() as network:
         assert network.rebuild_influxdb() == ("town",)
     assert_shows(view["contribution"], running.export())
