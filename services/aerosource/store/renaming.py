@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from pydantic import BaseModel, TypeAdapter
-from sqlalchemy import Column, Connection, Table, bindparam, delete, func, select, update
+from sqlalchemy import Column, ColumnElement, Connection, Table, bindparam, delete, func, select, update
 
 from aerosource import clock
 from aerosource.config import REPROCESSED
@@ -84,7 +84,7 @@ def rename_instrument(connection: Connection, station: str, old: str, new: str) 
     for suffix in ("", REPROCESSED):
         for table in (schema.files, schema.feed_files):
             noted = partial(_with_first_stream, old + suffix)
-            _rewrite(connection, table.c.state, station, noted, instrument=old + suffix)
+            _rewrite(connection, table.c.state, station, noted, table.c.instrument == old + suffix)
         for table in (each for each in schema.metadata.sorted_tables if "instrument" in each.c):
             own = table.c.station.in_([station, COPIES + station]), table.c.instrument == old + suffix
             connection.execute(update(table).where(*own).values(instrument=new + suffix))
@@ -94,7 +94,9 @@ def rename_instrument(connection: Connection, station: str, old: str, new: str) 
             _rewrite(connection, column, station, partial(renaming.text, kind))
         for column, item in _LISTS.items():
             _rewrite(connection, column, station, partial(renaming.items, item))
-        _rewrite(connection, schema.settings.c.content, station, partial(with_names, name_for=renaming.name))
+        settings, used = schema.settings.c, select(schema.results.c.settings).filter_by(station=station)
+        named = partial(with_names, name_for=renaming.name)
+        _rewrite(connection, settings.content, station, named, settings.fingerprint.in_(used))
         _rekey_episodes(connection, station)
         earlier = progress.instrument_renames
         progress = replace(
@@ -139,11 +141,15 @@ def _conclude(connection: Connection, station: str, progress: Progress) -> None:
 
 
 def _rewrite(
-    connection: Connection, column: Column[Any], station: str, change: Callable[[Any], Any], **keys: str
+    connection: Connection,
+    column: Column[Any],
+    station: str,
+    change: Callable[[Any], Any],
+    *only: ColumnElement[bool],
 ) -> None:
     """Change a station's cells in this column."""
     table: Table = column.table
-    query = select(column, *table.primary_key).filter_by(station=station, **keys).where(column.is_not(None))
+    query = select(column, *table.primary_key).filter_by(station=station).where(column.is_not(None), *only)
     changed = [
         {
             "changed": new,
