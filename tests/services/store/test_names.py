@@ -2,6 +2,7 @@
 
 import shlex
 import threading
+import time
 from contextlib import closing
 from dataclasses import replace
 
@@ -19,6 +20,7 @@ from aerosource.station.state.records import Changes, Draft
 from aerosource.store import renaming
 from aerosource.store.database import Database
 from aerosource.store.former_names import FormerNames
+from aerosource.store.releases import Release, ReleasedPeriod, Releases, add_release
 from aerosource.store.spool import Spool, Spooled
 from aerosource.store.store import StaleStationError
 from aerosource.stream.message import decode, encode
@@ -204,6 +206,15 @@ def test_a_run_waits_with_an_edited_name_and_goes_on_once_the_record_has_it(site
     with site.open() as network:
         network.run(follow=True, stop=stop, on_news=operator)
     assert served == [("north", 0), ("south", 0), ("east", 0)]
+
+
+def test_a_release_keeps_the_order_of_its_stations_on_which_its_digests_rest(site):
+    periods = [ReleasedPeriod(name, 0, 3600, "UTC", 0, {0: 1}) for name in ("north", "south")]
+    with closing(Database(str(site.config.with_suffix(".db")), create=False)) as database:
+        add_release(database, Release("first", "pmf", "me", "", [], "1", {}, time.time()), periods, [])
+        with database.writing() as connection:
+            renaming.rename_station(connection, "south", "east")
+            assert [each.station for each in Releases(connection).periods("first")] == ["north", "east"]
 
 
 def test_a_file_that_grows_after_a_rename_undoes_no_correction(site):
