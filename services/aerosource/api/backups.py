@@ -10,6 +10,7 @@ import pandas as pd
 
 from aerosource.api.connection import Connection, PathLike
 from aerosource.errors import InputError
+from aerosource.outputs.file_formats import SQLITE
 from aerosource.store import backups
 from aerosource.store.database import Database
 from aerosource.store.location import is_url, store_location
@@ -69,7 +70,7 @@ def back_up(connection: Connection, out: PathLike, on_progress: OnProgress) -> B
     """See `Network.backup`."""
     if is_url(store_location(out, "out")):
         raise InputError("a backup is a file; to fill a database, 'aerosource restore' into it", "out")
-    path = connection.output(out)
+    path = connection.output(out, SQLITE)
     if path.exists() or path.is_symlink():
         raise InputError(f"{path} exists, and a backup overwrites nothing; choose another name", "out")
     with (

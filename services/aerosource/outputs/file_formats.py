@@ -26,6 +26,7 @@ HTML = FileFormat("HTML", (".html", ".htm"))
 JSON = FileFormat("JSON", (".json", ".txt"))
 JSON_LINES = FileFormat("JSON lines", (".jsonl", ".ndjson", ".txt"))
 TOML = FileFormat("TOML", (".toml", ".conf", ".cfg", ".txt"))
+SQLITE = FileFormat("an SQLite file", (".db", ".sqlite", ".sqlite3", ".backup"))
 TABLE_FORMATS = CSV, TSV, GZIPPED_CSV, GZIPPED_TSV, WORKBOOK
 
 # Neither a date nor the random end of a temporary name is a suffix. In x.csv.tmp, it is .csv.

@@ -134,6 +134,11 @@ def test_a_backup_overwrites_nothing(station, small, out):
     assert {each: each.read_bytes() for each in station.folder.rglob("*") if each.is_file()} == before
 
 
+def test_a_backup_is_not_named_as_another_format(finished, tmp_path):
+    done = finished("backup", "--out", tmp_path / "store.sql.gz")
+    assert done.status == 2 and "end the name in .db" in done.text
+
+
 def test_an_older_layout_is_backed_up_as_it_is_and_migrated_when_restored(station, small, tmp_path):
     copy_into_layout("0001", small, old := tmp_path / "old.db")
     before = old.read_bytes()

@@ -18,9 +18,8 @@ from aerosource.api.running.takeovers import Takeovers
 from aerosource.config import NetworkSettings, StationSettings, load_settings
 from aerosource.config.edits import check_whole, describe_changes
 from aerosource.config.servers import MissingSecretError
-from aerosource.errors import InputError, NameConflictError, ServerError
+from aerosource.errors import InputError, NameConflictError, ServerError, StoreChangedError
 from aerosource.store.name_check import check_names
-from aerosource.store.sqlite_file import StoreChangedError
 from aerosource.store.store import Store
 from aerosource.store.stored_station import SupersededError
 from aerosource.text import read_text
