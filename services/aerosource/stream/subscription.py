@@ -10,11 +10,13 @@ import time
 from collections import Counter
 from collections.abc import Mapping
 
+from aerosource import clock
 from aerosource.station.fingerprint import fingerprint
 from aerosource.store.database import Database
 from aerosource.store.positions import Position, note_positions, positions
 from aerosource.stream.broker import Broker, Record, partition_of
 from aerosource.stream.membership import Assignment, Membership
+from aerosource.times import Seconds
 
 BATCH = 1000  # offsets
 LOOK_EVERY = 1  # s, when nothing has woken the worker
@@ -41,6 +43,7 @@ class Subscription:
         self._held: Mapping[int, range] = {}
         self._unverified: set[int] = set()
         self._looked = -math.inf
+        self.lags_as_of = Seconds(0)
         counts.update(expired_messages=0, lost_logs=0)
 
     def lags(self) -> dict[int, int]:
@@ -70,8 +73,9 @@ class Subscription:
             self._ends = self._broker.ends(self._topic)
             self._looked, woken = time.monotonic(), True
         if woken or self._unread():
-            ours = self._stored.keys() & self._ends.keys()
-            self._held = self._broker.extents(self._topic, ours)
+            now = clock.now()
+            held = self._broker.extents(self._topic, self._stored.keys() & self._ends.keys())
+            self._held, self.lags_as_of = dict.fromkeys(self._stored, range(0)) | held, now
         batch: list[Record] = []
         for partition in self._unread():
             if len(batch) < BATCH:
@@ -94,11 +98,16 @@ class Subscription:
         self._member.stored = {each: position.stored_until for each, position in self._stored.items()}
 
     def _follow_assignment(self) -> None:
-        if (assignment := self._member.assignment) is not self._assignment:
-            ours, stored = assignment.partitions if assignment else (), positions(self._database, self._topic)
-            self._stored = {each: stored.get(each, Position()) for each in ours}
-            self._assignment, self._unverified, self._looked = assignment, set(ours), -math.inf
-            _log.info("partitions assigned", extra={"partitions": sorted(ours)})
+        """Whoever has the first partition also answers for those that the topic no longer has."""
+        if (assignment := self._member.assignment) is self._assignment:
+            return
+        ours = set(assignment.partitions if assignment else ())
+        stored, self._ends = positions(self._database, self._topic), self._broker.ends(self._topic)
+        gone = stored.keys() - self._ends.keys() if 0 in ours else set()
+        self._stored = {each: stored.get(each, Position()) for each in ours | gone}
+        self._assignment, self._unverified = assignment, set(self._stored)
+        self._held = dict.fromkeys(self._stored, range(0))
+        _log.info("partitions assigned", extra={"partitions": sorted(ours)})
 
     def _unread(self) -> list[int]:
         return [

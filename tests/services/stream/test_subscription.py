@@ -104,6 +104,13 @@ def test_another_log_is_read_from_its_start_whether_shorter_or_longer(log, caplo
     assert "Kafka has lost messages" in caplog.text
 
 
+def test_a_partition_that_has_gone_is_told_once(log):
+    note_positions(log.database, log.topic, {5: Position(10)})
+    for _ in range(2):
+        log.restart_worker()
+        assert (log.take(), log.counts["lost_logs"], log.subscription.lags()) == ([], 1, {0: 0})
+
+
 def test_a_broker_that_lost_the_end_of_its_log_loses_nothing_more(own_log, own_kafka):
     log, segment = own_log, own_kafka.data / f"{own_log.topic}-0" / f"{0:020}.log"
     log.publish(range(5))
