@@ -34,9 +34,7 @@ class Subscription:
         self._database = database
         self._counts = counts
         self._assignment: Assignment | None = None
-        self._stored: dict[
-            int, Position
-        ] = {}  # of our partitions, with the one that was read last at the end
+        self._stored: dict[int, Position] = {}  # of our partitions, in the order of their turns
         self._reached: dict[int, Position] = {}  # by the batch
         self._losses: list[tuple[str, int, int, str]] = []  # the count to raise, by how much, where and why
         self._ends: Mapping[int, int] = {}

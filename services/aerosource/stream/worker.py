@@ -114,14 +114,15 @@ class Worker:
 
     def _issue_overdue_hours(self) -> None:
         """An instrument is not late while its reading may be in the partition, unread."""
+        looked = self._subscription.lags_as_of
 
         def issue(station: StationState) -> None:
-            if station.overdue_at is not None and station.overdue_at <= clock.now():
-                station.advance(clock.now())
+            if station.overdue_at is not None and station.overdue_at <= looked:
+                station.advance(looked)
             keep_up(station, clock.now())
 
         paused = self._backoff.paused()
-        for name in self._store.overdue(clock.now()):
+        for name in self._store.overdue(looked):
             if name not in paused and name in self._stations and self._subscription.lag_of(name) == 0:
                 self._service.safe_point()
                 self._change(name, issue)
