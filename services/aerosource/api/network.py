@@ -184,9 +184,9 @@ class Network(StationGroup):
         return rename_station(self._connection, old, new, spool)
 
     def rename_instrument(
-        self, old: str, new: str, *, station: str | None = None, spool: PathLike | None = None
+        self, station: str, old: str, new: str, *, spool: PathLike | None = None
     ) -> Renamed:
-        """Do as `rename_station` for an instrument of a `station`, which may be left out if there is one."""
+        """Do as `rename_station` for an instrument of this station, with its reprocessed readings."""
         from aerosource.api.rename import rename_instrument
 
         return rename_instrument(self._connection, station, old, new, spool)

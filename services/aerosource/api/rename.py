@@ -44,9 +44,9 @@ def rename_station(connection: Connection, old: str, new: str, spool: PathLike |
 
 
 def rename_instrument(
-    connection: Connection, station: str | None, old: str, new: str, spool: PathLike | None
+    connection: Connection, station: str, old: str, new: str, spool: PathLike | None
 ) -> Renamed:
-    name = connection.one_station(station)
+    configured = connection.station(station).instruments
     if new.endswith(REPROCESSED):
         raise InputError(f"an instrument's name cannot end in '{REPROCESSED}'")
     places = _rename(
@@ -54,10 +54,10 @@ def rename_instrument(
         spool,
         old,
         new,
-        lambda transaction, old, new: renaming.rename_instrument(transaction, name, old, new),
-        partial(renaming.instruments_in, station=name),
+        lambda transaction, old, new: renaming.rename_instrument(transaction, station, old, new),
+        partial(renaming.instruments_in, station=station),
     )
-    return Renamed(old, new, places, _notes(connection, new, new in connection.station(name).instruments))
+    return Renamed(old, new, places, _notes(connection, new, new in configured))
 
 
 def _rename(

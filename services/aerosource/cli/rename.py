@@ -30,15 +30,15 @@ def station(config: Config, old: Old, new: New, store: StoreLocation = None, spo
 @app.command()
 def instrument(
     config: Config,
+    station: Annotated[str, Argument(metavar="STATION", help="The instrument's station.")],
     old: Old,
     new: New,
-    station: Annotated[str | None, Option(metavar="NAME", help="Its station, if there are several.")] = None,
     store: StoreLocation = None,
     spool: Spool = None,
 ) -> None:
     """Move an instrument's readings, and all that names it, to a new name."""
     with aerosource.open_network(config, store) as network:
-        _show(network.rename_instrument(old, new, station=station, spool=spool))
+        _show(network.rename_instrument(station, old, new, spool=spool))
 
 
 def _show(renamed: "Renamed") -> None:

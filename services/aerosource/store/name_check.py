@@ -119,7 +119,7 @@ class _NameCheck:
         settings, recorded = self._network.stations[station], self._recorded[station]
         lost, new = _lost(settings, recorded), sorted(settings.instruments.keys() - recorded)
         for old in lost if new or not self._spool else ():
-            command = self._command("instrument", old, _likeliest(old, new or ["NEW"]), "--station", station)
+            command = self._command("instrument", station, old, _likeliest(old, new or ["NEW"]))
             yield (
                 f"{self._place} has readings of the instrument '{old}' at '{station}', which the settings "
                 "lack.\n"
@@ -142,7 +142,7 @@ class _NameCheck:
         )
         for theirs in (each for each in others if self._fits(ours, each) and not self._fits(each, each)):
             if theirs[0] == ours[0]:
-                what, (one, other), where = "instrument", sorted([ours[1], theirs[1]]), ["--station", ours[0]]
+                what, (one, other), where = "instrument", sorted([ours[1], theirs[1]]), [ours[0]]
             else:
                 what, (one, other), where = "station", sorted([ours[0], theirs[0]]), []
             steps = (one, f"{one}-old"), (other, one), (f"{one}-old", other)
@@ -150,7 +150,7 @@ class _NameCheck:
                 f"the {what}s '{one}' and '{other}' seem to have swapped names: the record of one in "
                 f"{self._place} has the files or columns that the settings give the other.\n"
                 "  Put the names back, or swap the records too:\n"
-                + "\n".join(f"    {self._command(what, *step, *where)}" for step in steps)
+                + "\n".join(f"    {self._command(what, *where, *step)}" for step in steps)
             )
 
     def _fits(self, record: _Instrument, configured: _Instrument) -> bool:

@@ -134,7 +134,7 @@ def watch(config, request):
 
 def test_a_run_applies_an_edit_and_takes_up_and_drops_stations(config):
     with following(config) as (network, said):
-        config.write_text(EDITED_B + C)
+        config.write_text('left_out = ["a"]' + EDITED_B + C)
         wait_for(lambda: readings(config).get("c") == 3, "the new station")
         assert said() == [
             "the edited settings are in use: stations.a was removed; "

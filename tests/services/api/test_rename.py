@@ -7,7 +7,6 @@ from contextlib import closing
 import pandas as pd
 
 from support.analyst import copy_of
-from support.influx_view import View
 from support.stations import START, ConfiguredStation
 
 # Both change their places in the order of the names.
@@ -17,7 +16,7 @@ INSTRUMENTS = {"xact": "elements", "acsm": "spectrometer"}
 def renamed(station):
     with station.network() as network:
         for old, new in INSTRUMENTS.items():
-            network.rename_instrument(old, new)
+            network.rename_instrument("town", old, new)
             station.configure(f".instruments.{old}]", f".instruments.{new}]")
         network.rename_station("town", "city")
     station.configure("[stations.town", "[stations.city")
@@ -42,9 +41,7 @@ def tables_that_name(station, name):
         }
 
 
-def test_a_renamed_station_goes_on_as_if_nothing_had_happened(
-    running, tmp_path_factory, influxdb, monkeypatch
-):
+def test_a_renamed_station_goes_on_as_if_nothing_had_happened(running, tmp_path_factory):
     last_day = START + pd.Timedelta(days=12)
     running.accept()
     with running.open() as town:
@@ -53,15 +50,11 @@ def test_a_renamed_station_goes_on_as_if_nothing_had_happened(
         town.release("autumn", start="2025-10-20", end="2025-10-21", force=True)
         released = town.releases.table("autumn")
     twin = copy_of(running, tmp_path_factory.mktemp("twin"))
-    view = View(running, influxdb, monkeypatch)
-    running.run()
 
     city = renamed(running)
     assert city.run().results_written == 0
     assert_same(city, twin)
     assert tables_that_name(city, "acsm") == {"stations", "settings"}  # the rename, and a former runner's
-    assert set(view["species"].station) == set(view["contribution"].station) == {"city"}
-    assert set(view["instrument"].instrument) == {"elements", "marga", "site", "spectrometer"}
     with city.open() as station:
         assert station.releases.table("autumn").equals(released)
         assert station.releases.compare("autumn").hours.empty

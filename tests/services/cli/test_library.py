@@ -135,7 +135,11 @@ def test_a_faulty_library_file_is_refused(running, spoil, message):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("instruments.marga", "instruments.ions", "an instrument 'marga', which the settings lack"),
+        (
+            "[stations.town.instruments.xact]",
+            'left_out = ["xact"]\n[stations.town.instruments.xrf]',
+            "an instrument 'xact', which the settings lack",
+        ),
         ('mass = "PM2.5"', "", "sources are PM2.5, but the station's mass is sum of measured species"),
     ],
 )

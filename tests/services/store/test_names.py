@@ -25,6 +25,7 @@ from aerosource.store.spool import Spool, Spooled
 from aerosource.store.store import StaleStationError
 from aerosource.stream.message import decode, encode
 from support.commands import command
+from support.influx_view import View
 from support.servers.receivers import route
 from support.stations import readings_in
 
@@ -111,9 +112,22 @@ def test_new_names_are_refused_until_the_records_have_them_and_nothing_pages_aga
         assert network.faults()[["station", "instrument"]].to_numpy().tolist() == [["North", "marga"]]
 
 
+def test_influxdb_shows_the_new_names_only(site, influxdb, monkeypatch):
+    view = View(site, influxdb, monkeypatch)
+    site.run()
+    before = {name: len(view[name]) for name in ("instrument", "fault")}
+    site.config.write_text(site.config.read_text().replace("north", "east").replace(".ions", ".marga"))
+    site.follow(site.refusal())
+    site.follow(site.refusal())
+    site.run()
+    assert {name: len(view[name]) for name in before} == before
+    shown = pd.concat(view[name] for name in before)
+    assert (set(shown.station), set(shown.instrument)) == ({"east", "south"}, {"xact", "marga"})
+
+
 def test_status_check_and_the_services_tell_of_it_too(site):
     site.configure('[kafka]\nbootstrap = "127.0.0.1:1"', north={"xact": "a", "marga": "b"})
-    advice = f"aerosource rename instrument {site.config} ions marga --station north"
+    advice = f"aerosource rename instrument {site.config} north ions marga"
     with site.open() as network:
         assert advice in network["north"].status().warnings[0]
         assert advice in network["north"].check().warnings[0]
@@ -167,7 +181,7 @@ def test_a_rename_that_is_refused_or_fails_changes_nothing(site, monkeypatch):
                 network.rename_station(old, new)
         monkeypatch.setattr(renaming, "_conclude", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
-            network.rename_instrument("xact", "metals", station="north")
+            network.rename_instrument("north", "xact", "metals")
     assert site.readings() == before
 
 
@@ -178,7 +192,7 @@ def test_a_running_process_stores_nothing_under_the_old_name(tmp_path, store, lo
     runner.catch_up()
     with runner.stored.editing() as station:
         began = replace(station.progress)
-    names = ["south", "east"] if what == "station" else ["xact", "metals", "--station", "south"]
+    names = ["south", "east"] if what == "station" else ["south", "xact", "metals"]
     assert command("rename", what, site.config, *names, "--store", location).status == 0
     with pytest.raises(StaleStationError):
         store.commit_fit("south", Changes(drafts=[Draft("inputs", 0, 1, None)]), began)
@@ -252,7 +266,7 @@ def test_a_feed_refuses_a_new_name_until_its_spool_has_it_and_then_sends_what_wa
 def test_a_message_with_former_names_reaches_the_renamed_record(site):
     reading = readings_in(site.config, "south")[0]
     with site.open() as network:
-        network.rename_instrument("xact", "metals", station="south")
+        network.rename_instrument("south", "xact", "metals")
         network.rename_station("south", "east")
     with closing(Database(str(site.config.with_suffix(".db")), create=False)) as database:
         former = FormerNames.read(database)

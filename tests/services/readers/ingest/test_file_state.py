@@ -32,6 +32,7 @@ STORED = {
         "blind": True,
     },
     "fuller": [],
+    "first_stream": "xact",
 }
 
 

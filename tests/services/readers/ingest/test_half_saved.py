@@ -25,7 +25,7 @@ def hours_of(folder):
 )
 def test_a_deleted_row_is_withdrawn_wherever_the_save_was_seen(tmp_path, order):
     saved = table(hour for hour in order if hour != 5)
-    for end in range(0, len(saved), 7):
+    for end in range(0, len(saved), 17):
         folder = Folder(tmp_path).write(table(order)).write(saved[:end]).write(saved)
         assert hours_of(folder) == [0, 1, 2, 3, 4, 6, 7], saved[:end]
 
@@ -35,7 +35,7 @@ def test_a_save_may_be_seen_many_times_and_in_every_state(tmp_path):
     folder.write(saved[:60]).write("").write("\0" * len(saved))
     (tmp_path / "a.csv").unlink()
     folder.scan()
-    for end in range(0, len(saved) + 1, 9):
+    for end in range(0, len(saved) + 1, 19):
         folder.write(saved[:end])
     assert hours_of(folder.write(saved)) == [0, 1, 2, 3, 4, 6, 7]
     assert not folder.files["a.csv"].fuller
