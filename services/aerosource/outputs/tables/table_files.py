@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
+from tempfile import gettempdir
 from typing import Any, TextIO
 from zipfile import ZIP_DEFLATED, ZipFile
 
@@ -15,7 +16,7 @@ import pandas as pd
 
 from aerosource.errors import InputError
 from aerosource.outputs.file_formats import GZIPPED_CSV, GZIPPED_TSV, TABLE_FORMATS, TSV, WORKBOOK, format_of
-from aerosource.outputs.files import inert, replacing_bytes
+from aerosource.outputs.files import UnwritableError, inert, replacing_bytes
 from aerosource.times import ISO_FORMAT
 
 EXCEL_ROWS = 1_048_576  # of a sheet, with its header
@@ -93,17 +94,19 @@ def _write_workbook(
     sheet.freeze_panes = "A2"
     for name in tables[0].select_dtypes("datetimetz") if tables else ():
         sheet.column_dimensions[get_column_letter(columns.index(name) + 1)].width = _TIME_WIDTH
+    try:
+        sheet.append(columns)
+        for table in tables:
+            for row in table.itertuples(index=False, name=None):
+                sheet.append([_cell(sheet, value, digits) for value in row])
+        sheet.close()
+    except OSError as error:
+        with suppress(Exception):  # left open, it would report the same error again when it is collected
+            sheet.close()
+        raise UnwritableError(path, f"{error.strerror}, in {gettempdir()}, where its sheet is made") from None
+    # `book.save` would leave its archive open after an error.
     with replacing_bytes(path) as file, ZipFile(file, "w", ZIP_DEFLATED) as archive:
-        try:
-            sheet.append(columns)
-            for table in tables:
-                for row in table.itertuples(index=False, name=None):
-                    sheet.append([_cell(sheet, value, digits) for value in row])
-            ExcelWriter(book, archive).write_data()
-        except OSError:
-            with suppress(Exception):  # left open, it would report the same error again when it is collected
-                sheet.close()
-            raise
+        ExcelWriter(book, archive).write_data()
     return rows
 
 
