@@ -85,6 +85,8 @@ def _opened(path: Path, encoding: str, errors: str) -> Iterator[TextIO]:
         with within_reach(path), path.open(encoding=encoding, errors=errors) as file:
             yield file
     except UnicodeError:
+        if path.suffix.lower() in (".gz", ".zip", ".bz2", ".xz"):
+            raise InputError(f"{path}: a compressed file is not read; unpack it first") from None
         raise InputError(
             f"{path}: this is not {encoding} text; save it as UTF-8, "
             "or for a data file set 'encoding' (cp1252, utf-16, ...)"

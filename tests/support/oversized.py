@@ -26,6 +26,10 @@ def write_workbook(path, rows=(), dimension="", parts=None):
     Workbook().save(empty := BytesIO())
     with zipfile.ZipFile(empty) as book:
         own = {name: book.read(name) for name in book.namelist()}
+    if STRINGS in (parts or {}):
+        kind = "application/vnd.openxmlformats-officedocument.spreadsheetml.sharedStrings+xml"
+        listed = f'<Override PartName="/{STRINGS}" ContentType="{kind}"/></Types>'
+        own["[Content_Types].xml"] = own["[Content_Types].xml"].replace(b"</Types>", listed.encode())
     stated = f'<dimension ref="{dimension}"/>' if dimension else ""
     own[SHEET] = f"<worksheet {MAIN}>{stated}<sheetData>{HEADER}{''.join(rows)}</sheetData></worksheet>"
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as book:
@@ -48,4 +52,4 @@ def write_netcdf(path, times=200_000_000, chunk=1000, species=1, other=None):
         if other:
             names = [f"axis{each}" for each in range(len(other))]
             file.dimensions.update(dict(zip(names, other, strict=True)))
-            file.create_variable("lat", names, np.float32, chunks=tuple(min(each, 1000) for each in other))
+            file.create_variable("lat", names, np.float32, chunks=tuple(min(each, chunk) for each in other))

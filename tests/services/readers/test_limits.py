@@ -1,3 +1,4 @@
+import gzip
 import resource
 import subprocess
 import sys
@@ -92,12 +93,12 @@ def test_the_command_refuses_small_files_that_stand_for_huge_ones_within_1_gb(tm
 @pytest.mark.parametrize(
     ("declared", "limit"),
     [
-        ({"times": 10**6, "species": 11}, "limit of 10,000,000"),
-        ({"times": 10, "other": (10**5, 10**5)}, "limit of 10,000,000"),
+        ({"times": 10**6}, "1,000,000 entries"),
+        ({"times": 10, "other": (10**4, 10**4)}, "limit of 10,000,000"),
         ({"times": 10, "chunk": 10**8}, "limit of 256 MB"),
-        ({"times": 10**6, "chunk": 1}, "1,000,000 chunks"),
+        ({"times": 10, "other": (1000, 1000), "chunk": 1}, "1,000,000 chunks"),
     ],
-    ids=["many variables", "another dimension", "a huge chunk", "tiny chunks"],
+    ids=["times that are not there", "another dimension", "a huge chunk", "tiny chunks"],
 )
 def test_a_netcdf_file_counts_with_all_that_it_declares(tmp_path, declared, limit):
     write_netcdf(tmp_path / "a.nc", **declared)
@@ -167,3 +168,15 @@ def test_text_that_would_be_a_huge_table_of_empty_cells_is_refused(tmp_path):
     )
     for text in (wide, long):
         assert "limit of 10,000,000" in Folder(tmp_path).write(text).complaints
+
+
+def test_a_long_text_counts_once_for_each_cell_that_shares_it(tmp_path, monkeypatch):
+    monkeypatch.setattr("aerosource.text.LARGEST_FILE", 2**20)
+    strings = {STRINGS: f"<sst {MAIN}><si><t>{'a' * 30_000}</t></si></sst>"}
+    write_workbook(tmp_path / "a.xlsx", ['<row><c t="s"><v>0</v></c></row>'] * 40, parts=strings)
+    assert "larger than the limit" in Folder(tmp_path, files="*.xlsx").scan().complaints
+
+
+def test_a_compressed_file_is_not_unpacked(tmp_path):
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(ROW.encode()))
+    assert "unpack it first" in Folder(tmp_path, files="*.gz").scan().complaints

@@ -1,6 +1,7 @@
 """The rows under a header: what all formats that are laid out as a table have in common."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -127,22 +128,29 @@ def grid_under(sheet: Sheet, header: Row, settled: bool) -> Grid:
     names = list(header.cells)
     while not names[-1]:
         names.pop()
-    preamble = [row.cells for row in sheet.rows if row.line <= header.line]
-    rows = [row for row in sheet.rows[len(preamble) :] if row.cells not in preamble]
-    waiting = (
-        bool(rows) and (len(rows[-1].cells) < len(names) or not settled) and may_be_cut(sheet, len(names))
-    )
+    first = bisect_right(sheet.rows, header.line, key=lambda row: row.line)
+    preamble = {tuple(row.cells) for row in sheet.rows[:first]}
+    openings = {cells[0] for cells in preamble}  # quicker to look up than a whole row
+    headings = {name.casefold() for name in names if re.match(r"[^\W\d]", name)}
+
+    def is_cut(row: Row) -> bool:
+        return (len(row.cells) < len(names) or not settled) and may_be_cut(sheet, len(names))
+
+    rows: list[Row] = []
+    rest = None
+    for at in range(first, len(sheet.rows)):
+        row = sheet.rows[at]
+        if row.cells[0] in openings and tuple(row.cells) in preamble:
+            continue
+        # A logger that gains or reorders a column writes its header again.
+        is_header = rows and not row.cells[0][:1].isdigit() and _is_header(row, headings)
+        if is_header and not (row is sheet.rows[-1] and is_cut(row)):
+            rest = replace(sheet, rows=sheet.rows[at:])
+            break
+        rows.append(row)
+    waiting = rest is None and bool(rows) and is_cut(rows[-1])
     if waiting and rows[-1] is sheet.rows[-1]:
         rows.pop()
-    # A logger that gains or reorders a column writes its header again.
-    headings = {name.casefold() for name in names if re.match(r"[^\W\d]", name)}
-    again = (
-        i for i, row in enumerate(rows) if i and not row.cells[0][:1].isdigit() and _is_header(row, headings)
-    )
-    rest = None
-    if end := next(again, None):
-        rest = replace(sheet, rows=[row for row in sheet.rows if row.line >= rows[end].line])
-        rows, waiting = rows[:end], False
     check_cells(sheet.path, len(rows) * len(names))
     mark = sheet.mark_of(cell for row in rows for cell in row.cells)
     return Grid(Row(header.line, names), rows, mark, waiting, rest)

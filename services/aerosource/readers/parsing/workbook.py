@@ -76,6 +76,8 @@ def _loaded(path: Path, content: bytes) -> tuple["Workbook", Extent]:
 
 
 def _text(cell: object) -> str:
+    if isinstance(cell, str):
+        return _on_one_line(cell)
     if isinstance(cell, time):
         cell = datetime.combine(_DAY_ZERO, cell)
     if isinstance(cell, datetime):
@@ -86,4 +88,9 @@ def _text(cell: object) -> str:
     if isinstance(cell, timedelta):
         minutes, seconds = divmod(round(cell.total_seconds()), 60)
         return f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
-    return "" if cell is None else " ".join(str(cell).split())
+    return "" if cell is None else str(cell)
+
+
+@lru_cache(maxsize=1024)  # many cells share one text
+def _on_one_line(text: str) -> str:
+    return " ".join(text.split())
