@@ -33,7 +33,11 @@ TABLE_FORMATS = CSV, TSV, GZIPPED_CSV, GZIPPED_TSV, WORKBOOK
 _SUFFIX = re.compile(r"((\.[a-z]{2,5})?\.gz|\.[a-z][a-z\d]{0,7}|\.7z)$")
 _UNFINISHED = re.compile(r"\.(tmp|part|new|bak|out)$")
 _OF_FILES = {
-    *(suffix for each in (*TABLE_FORMATS, NETCDF, HTML, JSON, JSON_LINES, TOML) for suffix in each.suffixes),
+    *(
+        suffix
+        for each in (*TABLE_FORMATS, NETCDF, HTML, JSON, JSON_LINES, TOML, SQLITE)
+        for suffix in each.suffixes
+    ),
     *(".pdf", ".xls", ".ods", ".docx", ".png", ".svg", ".parquet", ".zip", ".tar", ".tar.gz", ".tgz"),
 }
 

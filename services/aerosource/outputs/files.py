@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, BinaryIO, TextIO
 
 from aerosource.errors import InputError
-from aerosource.outputs.file_formats import FileFormat, format_of, names_a_file
+from aerosource.outputs.file_formats import SQLITE, FileFormat, format_of, names_a_file
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -40,13 +40,14 @@ class UnwritableError(InputError):
 
 def check_file(path: Path, *formats: FileFormat) -> None:
     """Refuse, before the work, a name that asks for none of `formats`, or a place that cannot be written."""
-    if formats:
-        format_of(path, formats)
+    chosen = format_of(path, formats)
     with _explained(path):
         if path.is_dir():
             raise UnwritableError(path, "it is a folder; name a file in it")
         if not _is_stream(path):
             _check_access(path, path.resolve().parent)
+        elif chosen is SQLITE:
+            raise UnwritableError(path, "a store needs a file, and not a pipe or a device")
 
 
 def check_folder(folder: Path) -> None:
@@ -75,27 +76,18 @@ def replacing_bytes(path: Path) -> Iterator[BinaryIO]:
             with path.open("ab") as file:
                 yield file
         else:
-            with replacing_path(path) as draft, draft.open("wb") as file:
-                yield file
-
-
-@contextmanager
-def replacing_path(path: Path) -> Iterator[Path]:
-    """Where to write the file `path`. An older file stays as it was until the new one is on the disk."""
-    with _explained(path):
-        if _is_stream(path):
-            raise UnwritableError(path, "this needs a file, and not a pipe or a device")
-        target = path.resolve()
-        draft = target.with_name(f".{target.name[:50]}.{os.urandom(6).hex()}.part")
-        try:
-            draft.parent.mkdir(parents=True, exist_ok=True)
-            yield draft
-            with draft.open("rb+") as file:
-                os.fsync(file.fileno())  # a network's disk may say only now that it is full
-            _put_in_place(draft, target)
-        finally:
-            with suppress(OSError):
-                draft.unlink()
+            target = path.resolve()
+            draft = target.with_name(f".{target.name[:50]}.{os.urandom(6).hex()}.part")
+            try:
+                draft.parent.mkdir(parents=True, exist_ok=True)
+                with draft.open("xb") as file:
+                    yield file
+                with draft.open("rb+") as file:
+                    os.fsync(file.fileno())  # a network's disk may say only now that it is full
+                _put_in_place(draft, target)
+            finally:
+                with suppress(OSError):
+                    draft.unlink()
 
 
 @contextmanager

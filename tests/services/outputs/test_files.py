@@ -70,6 +70,7 @@ def test_the_name_chooses_the_format(name, expected):
         ("library export {}", "x.csv", ".json for JSON"),
         ("releases export {} q1", "x.xlsx", "end the name in .csv for CSV"),
         ("releases compare {} q1", "x.nc4", ".csv for CSV"),
+        ("backup {}", "x.sql", ".db for an SQLite file"),
         ("init {}", "x.yaml", ".toml for TOML"),
         ("fit {} --sources 3", "x.xlsx", "name a folder"),
         ("grafana write", "x.json", "name a folder"),
