@@ -218,7 +218,7 @@ class LiveSettings:
     def _applicable(self, new: NetworkSettings) -> NetworkSettings:
         """A slip in the broker or the topic cannot be told from a move, and would cut the stream."""
         kafka = self.applied.kafka
-        if kafka and new.kafka:
+        if kafka and new.kafka and kafka.largest_message != new.kafka.largest_message:
             kafka = kafka.model_copy(update={"largest_message": new.kafka.largest_message})
         return new.model_copy(update={"kafka": kafka})
 
