@@ -30,8 +30,8 @@ class StoreChangedError(InputError):
 
     def __init__(self, change: str) -> None:
         super().__init__(
-            f"{change} while this process had it open, so the process stops. Start it again when the right "
-            "store is in place; 'aerosource restore' puts a backup there"
+            f"{change} while this process had it open, so the process stops. "
+            "Check that the right one is in place, and start it again"
         )
 
 

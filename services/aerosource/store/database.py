@@ -96,14 +96,14 @@ class Database:
     def _open_postgresql(self, location: str) -> None:
         url = make_url(location)
         self.name = url.set(query={}).render_as_string(hide_password=True)
-        self._writer = create_engine(
+        self._writer: Engine = create_engine(
             url.set(drivername="postgresql+psycopg"),
             connect_args={key: value for key, value in _CONNECTION.items() if key not in url.query},
             isolation_level="READ COMMITTED",
             hide_parameters=True,
         )
         self._resources.callback(self._writer.dispose)
-        self._reader = self._writer.execution_options(isolation_level="REPEATABLE READ")
+        self._reader: Engine = self._writer.execution_options(isolation_level="REPEATABLE READ")
         event.listen(self._writer, "handle_error", partial(_name_the_cause, self.name))
 
     def _open_sqlite(self, path: Path, create: bool) -> None:

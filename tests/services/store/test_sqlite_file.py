@@ -1,6 +1,7 @@
 """A store's file is deleted, replaced, overwritten or read-only."""
 
 import shutil
+import socket
 import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -193,14 +194,17 @@ def test_a_run_stops_when_its_store_is_deleted(station):
             deadline.cancel()
 
 
-def test_a_refitter_stops_when_its_store_is_replaced(station, path, first):
-    stop = threading.Event()
-    with station.network(path) as network, ThreadPoolExecutor(1) as pool:
+@pytest.mark.parametrize("role", ["worker", "refitter"])
+def test_a_service_stops_when_its_store_is_replaced(station, path, first, role):
+    stop, mute_broker = threading.Event(), socket.create_server(("127.0.0.1", 0))
+    kafka = f'\n[kafka]\nbootstrap = "127.0.0.1:{mute_broker.getsockname()[1]}"\n'
+    station.config.write_text(station.config.read_text() + kafka)
+    with mute_broker, station.network(path) as network, ThreadPoolExecutor(1) as pool:
         network.migrate()
         move_in(first, path)
-        running = pool.submit(network.refitter, stop=stop)
+        running = pool.submit(getattr(network, role), stop=stop)
         try:
-            wait_for(running.done, "the refitter's end")
+            wait_for(running.done, f"the {role}'s end")
         finally:
             stop.set()
     assert isinstance(running.exception(), StoreChangedError)
