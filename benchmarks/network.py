@@ -2,7 +2,7 @@
 
 python benchmarks/network.py load CONFIG [STATIONS]    latency, and one hour of every station at once
 python benchmarks/network.py history CONFIG [TIMES]    time per hour with TIMES the history, beside 1
-python benchmarks/network.py link CONFIG [KBITS]       a week's backlog, over a link that drops each 2 to 20 s
+python benchmarks/network.py link CONFIG [STATIONS]    a week's backlog, at 100 kbit/s with a cut each 2 to 10 s
 
 CONFIG names one station with two months of files or more. Memory is read from /proc, so it needs Linux.
 """
@@ -199,22 +199,24 @@ def history(config: Path, readings: Sequence[Reading], times: int = 10) -> None:
         print(f"peak memory: worker {peak_megabytes(worker):.0f} MB")
 
 
-def link(config: Path, readings: Sequence[Reading], kbits: int = 100) -> None:
+def link(config: Path, readings: Sequence[Reading], count: int = 10) -> None:
     """The week is put straight into the spool. The link's bytes include those that a cut wasted."""
     week = [each for each in readings if each.end <= readings[0].end + 7 * SECONDS_PER_DAY]
+    names = [f"s{number}" for number in range(count)]
     waiting = [
-        Spooled(sample.end, "s", sample.instrument, sample.start, sample.seen, message)
+        Spooled(sample.end, name, sample.instrument, sample.start, sample.seen, message)
+        for name in names
         for reading in week
-        for sample, message in messages_of("s", reading)
+        for sample, message in messages_of(name, reading)
     ]
-    with network_of(config, ["s"]) as network:
+    with network_of(config, names) as network:
         kafka, size = network.kafka, sum(len(each.message) for each in waiting)
         network.config.write_text(
             network.config.read_text().replace(kafka.bootstrap, kafka.address("DISTANT"))
         )
-        with closing(Spool(str(network.config.with_suffix(".feed.db")), ["s"])) as spool:
-            spool.add("s", {}, 0, (), waiting)
-            with closing(Link(kafka.link_port, kafka.ports["DISTANT"], 1000 * kbits, (2, 20))) as wire:
+        with closing(Spool(str(network.config.with_suffix(".feed.db")), names)) as spool:
+            spool.add(names[0], {}, 0, (), waiting)
+            with closing(Link(kafka.link_port, kafka.ports["DISTANT"], 100_000, (2, 10))) as wire:
                 began, feed = time.monotonic(), network.start("feed")
                 feed.wait_for(lambda: not spool.depth(), "the backlog drains", 3600)
                 took = time.monotonic() - began
