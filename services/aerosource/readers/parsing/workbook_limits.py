@@ -73,7 +73,7 @@ class _Scan:
         with archive.open(longer) as content:
             while block := content.read(_BLOCK):
                 try:
-                    if parser.StartElementHandler:
+                    if parser.StartElementHandler is not None:
                         parser.Parse(block)
                 except expat.ExpatError:
                     if parser.StartElementHandler in (self._in_sheet, self._in_list):
