@@ -1,13 +1,11 @@
 import fcntl
 import gc
-import hashlib
 import os
-import pickle
 import shutil
-from copy import deepcopy
 from functools import cache
 from pathlib import Path
 
+import joblib
 import pytest
 from hypothesis import settings
 
@@ -61,10 +59,15 @@ def pytest_collection_finish():
     gc.freeze()  # the modules and the tests are never garbage
 
 
+def shared_folder(factory):
+    """That of all the processes of this run."""
+    own = factory.getbasetemp()
+    return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+
 def made_once(factory, name, make):
     """A copy of the folder that `make` filled, in whichever process of this run asked first."""
-    own = factory.getbasetemp()
-    shared = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / f"shared-{name}"
+    shared = shared_folder(factory) / f"shared-{name}"
     with shared.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not shared.exists():
@@ -74,18 +77,11 @@ def made_once(factory, name, make):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def commission_each_table_once():
+def commission_each_table_once(tmp_path_factory):
     """Many stations get the same hours. Tests that start a process show that a new fit gives the same."""
-    commission, found = pmf.commission, {}
-
-    def remembered(*given):
-        key = hashlib.sha256(pickle.dumps(given)).digest()
-        if key not in found:
-            found[key] = commission(*given)
-        return deepcopy(found[key])
-
+    memory = joblib.Memory(shared_folder(tmp_path_factory) / "libraries", verbose=0)
     with pytest.MonkeyPatch.context() as monkeypatch:
-        monkeypatch.setattr(pmf, "commission", remembered)
+        monkeypatch.setattr(pmf, "commission", memory.cache(pmf.commission))
         yield
 
 

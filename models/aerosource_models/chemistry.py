@@ -203,15 +203,17 @@ def counted_once(names: Sequence[str], inlets: Sequence[str | None]) -> Vector:
         of_kind = {"ion": 1, "fragment": 2, "marker": 4 if formula in ("arabitol", "mannitol") else 3}
         return {"SO4": 0, "OC": 1, "S": 1, FOSSIL_BC: 1, SOLID_FUEL_BC: 1}.get(formula, of_kind.get(kind, 0))
 
+    ranks = [rank(i) for i in range(len(names))]
+
     def outranks(i: int, j: int) -> bool:
         one, other = identities[i], identities[j]
         if len({inlets[i], inlets[j]} - {None}) > 1:
             return False
         if one.kind == other.kind == "marker" and one.formula != other.formula:
-            return one.formula == "polyols" and rank(i) < rank(j)
+            return one.formula == "polyols" and ranks[i] < ranks[j]
         # Of equals, only a second measurement of the same thing is left out. A spectrum counts whole.
         repeated = one.formula == other.formula and one.kind != "fragment" and i < j
-        return rank(i) < rank(j) or (rank(i) == rank(j) and repeated)
+        return ranks[i] < ranks[j] or (ranks[i] == ranks[j] and repeated)
 
     alike = defaultdict(list)
     for i, identity in enumerate(identities):

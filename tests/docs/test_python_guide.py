@@ -11,11 +11,12 @@ sys.modules["typer"] = sys.modules["rich"] = None  # so that importing either fa
 import aerosource
 warnings.simplefilter("error", aerosource.StaleResultsWarning)
 
-# Refits take much of the time, and the guide shows none of their results.
+# Refits take much of the time, and the guide shows none of their results, nor the valley.
 def with_quick_refits(out, write=aerosource.write_demo):
     path = write(out)
     quick = "bayesian_days = 0\\nwindow_runs = 10\\n"
-    path.write_text(path.read_text().replace("timezone =", quick + "timezone ="))
+    harbour = path.read_text().partition("[stations.valley]")[0]
+    path.write_text(harbour.replace("timezone =", quick + "timezone ="))
     return path
 
 aerosource.write_demo = with_quick_refits

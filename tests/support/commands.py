@@ -4,9 +4,14 @@ import io
 import sys
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
+from functools import cache
 from unittest.mock import patch
 
+from typer.main import get_command
+
 from aerosource.cli.main import main
+
+built_once = cache(get_command)  # building the commands takes longer than many of them do
 
 
 @dataclass
@@ -19,6 +24,7 @@ def command(*words):
     output = io.StringIO()
     with (
         patch.object(sys, "argv", ["aerosource", *map(str, words)]),
+        patch("typer.main.get_command", built_once),
         redirect_stdout(output),
         redirect_stderr(output),
     ):

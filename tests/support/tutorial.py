@@ -12,9 +12,10 @@ TUTORIAL = (Path(__file__).parents[2] / "docs" / "guide" / "tutorial.md").read_t
 
 
 def with_one_bayesian_refit(*args, write=aerosource.write_demo, **options):
-    """The refit is slow, and no test reads `valley`'s."""
+    """Refits are slow, and no test reads `valley`'s."""
     path = write(*args, **options)
-    path.write_text(path.read_text().replace("[stations.valley]", "[stations.valley]\nbayesian_days = 0"))
+    quick = "[stations.valley]\nbayesian_days = 0\nwindow_runs = 10"
+    path.write_text(path.read_text().replace("[stations.valley]", quick))
     return path
 
 

@@ -139,9 +139,17 @@ class _Matcher:
         self._weights = np.where(fragments, min(INDEPENDENT_FRAGMENTS / max(fragments.sum(), 1), 1), 1)
 
     def archetype_of(self, held: Vector) -> Archetype | None:
-        matches = sorted(
-            filter(None, (self._match(held, each) for each in self._archetypes)), key=lambda each: -each.gain
-        )
+        return self._clear_best(held, self._matches(held))
+
+    def _matches(self, held: Vector) -> list[Match]:
+        """The best first."""
+        if not (held >= LEAST_MARKER).any():
+            return []
+        flat = self._fit(held, np.full(len(held), np.log(held.mean())), FLAT_SPREAD * np.eye(len(held)))[0]
+        matches = filter(None, (self._match(held, each, flat) for each in self._archetypes))
+        return sorted(matches, key=lambda each: -each.gain)
+
+    def _clear_best(self, held: Vector, matches: Sequence[Match]) -> Archetype | None:
         if not matches:
             return None
         best = matches[0]
@@ -153,10 +161,10 @@ class _Matcher:
 
     def parts_of(self, held: Vector) -> list[Archetype]:
         """A factor is a mixture of two archetypes if, shared out between them, each part is clearly one."""
-        if whole := self.archetype_of(held):
+        matches = self._matches(held)
+        if whole := self._clear_best(held, matches):
             return [whole]
-        matches = filter(None, (self._match(held, each) for each in self._archetypes))
-        for first, second in combinations(sorted(matches, key=lambda each: -each.gain)[:MOST_PARTS_TRIED], 2):
+        for first, second in combinations(matches[:MOST_PARTS_TRIED], 2):
             if first.archetype.category == second.archetype.category:
                 continue
             part = held * (first.own + 1e-9) / (first.own + second.own + 2e-9)
@@ -168,8 +176,8 @@ class _Matcher:
     def _among(self, substances: Sequence[str]) -> Mask:
         return np.isin(self._substances, substances)
 
-    def _match(self, held: Vector, archetype: Archetype) -> Match | None:
-        """None unless the factor holds one of the archetype's markers."""
+    def _match(self, held: Vector, archetype: Archetype, flat: float) -> Match | None:
+        """None unless the factor holds one of the archetype's markers. `flat` is the cost of no source."""
         markers = self._among(archetype.markers) & (held >= LEAST_MARKER)
         if not markers.any():
             return None
@@ -184,7 +192,6 @@ class _Matcher:
         )
         if fitted[markers].max() < LEAST_MARKER:
             return None
-        flat = self._fit(held, np.full(len(held), np.log(held.mean())), FLAT_SPREAD * np.eye(len(held)))[0]
         carbon = (self._among(["OC"]) | self._fragments) * self._masses
         most = scaled * np.exp(PLAUSIBLE * np.linalg.norm(prior.directions, axis=1))
         if scaled @ carbon > 0.5 * scaled @ self._masses:  # a source of organics is no larger than they are

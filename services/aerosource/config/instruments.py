@@ -163,9 +163,9 @@ class InstrumentSettings(Section):
                 raise ValueError(
                     f"the key '{key}' is missing; the format '{self.format}' needs it ({EXAMPLES[key]})"
                 )
-        for key, field in type(self).model_fields.items():
-            default = keys.defaults.get(key, field.get_default(call_default_factory=True))
-            if key in FORMAT_KEYS - keys.takes and getattr(self, key) != default:
+        foreign = self.model_fields_set & (FORMAT_KEYS - keys.takes)
+        for key, field in (each for each in type(self).model_fields.items() if each[0] in foreign):
+            if getattr(self, key) != keys.defaults.get(key, field.get_default(call_default_factory=True)):
                 raise ValueError(f"'{key}' does not apply to the format '{self.format}'")
         if "clock" in keys.defaults and zone(self.clock) != zone(keys.defaults["clock"]):
             raise ValueError(f"files of the format '{self.format}' are in UTC; leave 'clock' out")

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -339,7 +339,7 @@ class Timeline:
         """The species measured in these hours, by instrument and then as a chemist would list them."""
         unlike = {(r.instrument, r.columns): r for r in self._usable(start, end)}.values()
         found = {Column(r.instrument, name) for r in unlike for name in self.species_of(r)}
-        first_name = self._settings.first_name
+        first_name = cache(self._settings.first_name)
         return sorted(
             found, key=lambda each: (first_name(each.instrument), identify(each.name).order, each.name)
         )
