@@ -2,7 +2,7 @@
 
 python benchmarks/network.py load CONFIG [STATIONS]    latency, and one hour of every station at once
 python benchmarks/network.py history CONFIG [TIMES]    time per hour with TIMES the history, beside 1
-python benchmarks/network.py link CONFIG [STATIONS]    a week's backlog, at 100 kbit/s with a cut each 2 to 10 s
+python benchmarks/network.py link CONFIG [STATIONS]    a week's backlog at 100 kbit/s, cut each 2 to 10 s
 
 CONFIG names one station with two months of files or more. Memory is read from /proc, so it needs Linux.
 """
