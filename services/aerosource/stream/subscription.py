@@ -20,7 +20,7 @@ from aerosource.times import Seconds
 
 BATCH = 1000  # offsets
 LOOK_EVERY = 1  # s, when nothing has woken the worker
-_REMEDY = "have the feeds and the loggers publish everything again"
+_REMEDY = "run each feed once with its option 'again', and have loggers publish again"
 _log = logging.getLogger(__name__)
 
 

@@ -173,7 +173,8 @@ def test_a_late_instrument_is_absent_from_the_first_issue_and_is_its_cause(live)
     assert cells(first, "Readings", "marga")[2] == "no reading"
     assert cells(newest, "Readings", "marga")[2] == "valid"
     assert "warning" not in newest
-    assert any(each.startswith("readings of marga in this hour: 1 new") for each in causes(newest, 2))
+    last = newest.count("\nRevision ")  # soon after midnight, a refit comes between
+    assert any(each.startswith("readings of marga in this hour: 1 new") for each in causes(newest, last))
 
 
 def test_a_draft_that_is_fitted_anew_is_traced_to_its_readings_and_a_new_method_is_named(

@@ -135,9 +135,8 @@ def test_messages_that_expired_unread_are_counted_and_told(log, caplog, deleted,
         admin.delete_records({TopicPartition(log.topic, 0): deleted})
     assert (log.take(), log.take()) == (list(range(4 + expired, 10)), [])
     assert log.counts == {"expired_messages": expired, "lost_logs": 0}
-    assert ["--again" in each.cause for each in caplog.records if each.levelname == "ERROR"] == [True] * bool(
-        expired
-    )
+    errors = [each.cause for each in caplog.records if each.levelname == "ERROR"]
+    assert ["run each feed once" in each for each in errors] == [True] * bool(expired)
 
 
 def test_only_committed_transactions_are_read_and_an_open_one_counts_as_lag(log, kafka):

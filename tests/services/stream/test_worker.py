@@ -95,7 +95,7 @@ def test_wrong_secrets_are_pointed_out_and_never_logged(station, own_kafka, infl
             ["AEROSOURCE_KAFKA_PASSWORD", "AEROSOURCE_INFLUXDB_TOKEN"], "hunter2"
         )
         worker = network.start("worker")
-        hints = "check the TLS and SASL settings", "check AEROSOURCE_INFLUXDB_TOKEN"
+        hints = "check the TLS and SASL settings", "Check AEROSOURCE_INFLUXDB_TOKEN"
         worker.wait_for(lambda: all(hint in worker.log for hint in hints), "both hints")
         assert worker.get("/ready")[0] == 503
         assert "hunter2" not in worker.log + worker.get("/ready")[1] + worker.get("/metrics")[1]

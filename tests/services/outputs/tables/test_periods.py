@@ -183,7 +183,7 @@ def test_only_a_measured_mass_with_a_known_limit_has_days_over_it(finished, publ
     ("what", "out", "options", "message"),
     [
         ("episodes", "o.csv", {"mean": "day"}, "'episodes' has no means"),
-        ("readings", "o.nc", {}, "write 'readings' as CSV"),
+        ("readings", "o.nc", {}, "cannot be written as .nc; end the name in .csv"),
         ("filled", "o.nc", {"start": "2026"}, "there are no results for it"),
         ("log", "o.csv", {"first": True}, "use `as_of`"),
         ("filled", "o.csv", {"start": "2025-11", "end": "2025-10"}, "is not after"),

@@ -142,7 +142,7 @@ def test_a_successor_takes_over_its_predecessors_species(station):
     with station.open() as town:
         town.log.maintenance("xact", start=day(CHANGE), reason="retired")
     station.run()
-    assert station.export("faults").instrument.tolist() == ["xrf"], "in the days before it came"
+    assert station.export("faults").empty, "nor was the successor silent in the days before it came"
 
 
 def test_refits_that_keep_being_rejected_are_told_once(station, tmp_path):
