@@ -147,15 +147,15 @@ class LiveSettings:
         assert self._takeovers
         return self._takeovers.found[station]
 
-    def look(self) -> None:
-        """Call this often, wherever the work may be stopped."""
-        if time.monotonic() < self._next_look:
+    def look(self, at_once: bool = False) -> None:
+        """Call this often, wherever the work may be stopped, and `at_once` before refusing anything."""
+        if time.monotonic() < self._next_look and not at_once:
             return
         self._next_look = time.monotonic() + LOOK_EVERY
         if (files := self._files()) != self._seen:
             time.sleep(SETTLE)
             self._consider(files)
-        elif time.monotonic() >= self._next_try:
+        elif time.monotonic() >= self._next_try or (at_once and self._next_try < math.inf):
             self._consider(files)
         if self._takeovers and time.monotonic() >= self._next_question:
             try:
