@@ -67,17 +67,16 @@ class DeadLetters:
             Mended messages, one a line, to publish instead. Nothing is published unless every line is good.
             Their originals keep waiting until `discard` is called.
         """
-        from aerosource.stream.broker import Record
         from aerosource.stream.topics import Topics
 
         if file is not None:
             records = list(self._records_in(Path(file)))
             with self._broker() as broker:
-                Topics(broker).ensure()
+                Topics(broker).make()
                 return _publish(broker, records)
         with self._broker() as broker:
             waiting = _waiting(broker)
-            count = _publish(broker, (Record(each.record.key, each.record.value) for each in waiting))
+            count = _publish(broker, (each.replayed() for each in waiting))
             waiting.settle()
         return count
 

@@ -26,8 +26,10 @@ TIMEOUT = 10  # s for one request
 SLOWEST_LINK = 10_000  # bytes of JSON a second, which compress to some 25 kbit/s
 LARGEST_RECORD = 1_040_000  # bytes of content that fit into a record under Kafka's default limit
 IDLE_CONNECTION = 120  # s after which it is closed, before a router forgets it
+FETCH = 2**16  # bytes in one answer, so that it comes within `TIMEOUT` on a slow link too
 CLOCKS_DIFFER = 600  # s
 NO_TIMESTAMP = -1
+LOG_APPEND_TIME = 1  # the type of a timestamp
 _log = logging.getLogger(__name__)
 
 
@@ -38,6 +40,7 @@ class Record(NamedTuple):
     partition: int | None = None
     offset: int = -1
     timestamp: int = NO_TIMESTAMP  # ms
+    by_kafkas_clock: bool = False  # the timestamp is not the publisher's
 
 
 class TooLargeError(ServerError):
@@ -50,13 +53,17 @@ def partition_of(station: str, partitions: int) -> int:
 
 
 class Broker:
-    """Clients are made when they are needed, and anew after any failure. One thread may use it."""
+    """Clients are made when they are needed, and anew after any failure. One thread may use it.
+
+    `ahead` is by how many seconds our clock led Kafka's, when that last stamped a message of ours.
+    """
 
     def __init__(self, settings: KafkaSettings, client_id: str) -> None:
         self.settings = settings
         self.client_id = client_id
         self.password = secret(KAFKA_PASSWORD, needed_by="[kafka] sasl" if settings.sasl else None)
         self.tls = _tls_context(settings) if settings.tls else None
+        self.ahead: float | None = None
         self._admin: KafkaAdminClient | None = None
         self._producer: KafkaProducer | None = None
         self._reader: KafkaConsumer | None = None
@@ -127,18 +134,17 @@ class Broker:
         """Return once every in-sync replica has all of them. After a failure, some may be there."""
         with self._talking():
             try:
-                stamped = self._send(topic, records)
+                self._send(topic, records)
             except InvalidTimestampError:
                 self._tell_of_clock("is too far from Kafka's, so messages go without a timestamp")
                 self._stamping = False
-                stamped = self._send(topic, records)
-        if stamped != NO_TIMESTAMP and abs(ahead := float(clock.now()) - stamped / 1000) > CLOCKS_DIFFER:
+                self._send(topic, records)
+        if (ahead := self.ahead) and abs(ahead) > CLOCKS_DIFFER:
             self._tell_of_clock(
                 f"is {abs(ahead) / 60:,.0f} min {'ahead of' if ahead > 0 else 'behind'} Kafka's"
             )
 
-    def _send(self, topic: str, records: Sequence[Record]) -> int:
-        """Returns the last one's timestamp, which is the broker's on a topic that we made."""
+    def _send(self, topic: str, records: Sequence[Record]) -> None:
         producer = self._sender(TIMEOUT + max(len(each.value) for each in records) // SLOWEST_LINK)
         stamp = int(1000 * float(clock.now())) if self._stamping else NO_TIMESTAMP
         sent = [
@@ -149,7 +155,8 @@ class Broker:
         for wait in (producer.flush, *(receipt.get for receipt in sent)):
             with suppress(KafkaError):
                 wait(2 * self._patience)
-        return [receipt.get(0).timestamp for receipt in sent][-1]
+        if (stamped := max(receipt.get(0).timestamp for receipt in sent)) != stamp:
+            self.ahead = float(clock.now()) - (stamped + 1) / 1000  # the end of that millisecond
 
     def _sender(self, patience: int) -> KafkaProducer:
         if self._producer and patience > self._patience:
@@ -210,8 +217,10 @@ class Broker:
                     raise KafkaError(f"offset {position} of {topic} did not come")
                 for each in consumer.poll(timeout_ms=50).get(where, ()):
                     if each.offset < offsets.stop:
-                        value = each.value or b""
-                        yield Record(each.key, value, each.headers, partition, each.offset, each.timestamp)
+                        stamp = each.timestamp, each.timestamp_type == LOG_APPEND_TIME
+                        yield Record(
+                            each.key, each.value or b"", each.headers, partition, each.offset, *stamp
+                        )
                 if (reached := consumer.position(where, timeout_ms=1000 * TIMEOUT) or 0) > position:
                     position, deadline = reached, time.monotonic() + TIMEOUT
 
@@ -224,6 +233,7 @@ class Broker:
             enable_incremental_fetch_sessions=False,
             fetch_max_wait_ms=1,
             isolation_level="read_committed",
+            max_partition_fetch_bytes=FETCH,
         )
         return self._reader
 

@@ -4,6 +4,7 @@ That letters have been dealt with is written on the same topic, so it lasts as l
 """
 
 import hashlib
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from aerosource.stream.broker import LARGEST_RECORD, Broker, Record, TooLargeErr
 from aerosource.stream.topics import Topics
 
 SETTLED = "settled"  # the header of a mark: the offset before which its partition's letters are dealt with
+RECEIVED = "received"  # the header of a letter and of its replay: when Kafka first had the message, in ns
 _ROOM = LARGEST_RECORD - 10_000  # bytes for the value, beside key and reason
 _LITTLE_ROOM = 1000  # bytes, if the topic has a lower limit than Kafka's default
 
@@ -22,6 +24,18 @@ class DeadLetter:
     record: Record
     reason: str
     origin: str
+
+    def replayed(self) -> Record:
+        """It must outrank no correction that has come since."""
+        first = _headers(self.record).get(RECEIVED, str(self.record.timestamp * 10**6))
+        return Record(self.record.key, self.record.value, [(RECEIVED, first.encode())])
+
+
+def received(record: Record) -> int | None:
+    """When Kafka first had a reading's message, in ns. Those of one millisecond keep the log's order."""
+    if re.fullmatch(r"\d{1,19}", first := _headers(record).get(RECEIVED, "")):
+        return int(first)
+    return record.timestamp * 10**6 + record.offset % 10**6 if record.by_kafkas_clock else None
 
 
 def dead_letter(broker: Broker, refused: Sequence[tuple[Record, str]]) -> None:
@@ -44,6 +58,8 @@ def _letter(record: Record, reason: str, room: int) -> Record:
         ("reason", reason.encode(errors="replace")),
         ("origin", f"{record.partition}:{record.offset}".encode()),
     ]
+    if first := received(record):
+        headers.append((RECEIVED, b"%d" % first))
     return Record(record.key and record.key[:1000], record.value[:room], headers)
 
 
@@ -56,7 +72,7 @@ class Waiting:
     def __init__(self, broker: Broker) -> None:
         self._broker = broker
         self._topic = broker.settings.dead_letters
-        Topics(broker).ensure()
+        Topics(broker).make()
         self._held = broker.extents(self._topic, broker.ends(self._topic))
         self._settled = {partition: held.start for partition, held in self._held.items()}
         first: dict[bytes, tuple[int | None, int]] = {}
@@ -66,7 +82,8 @@ class Waiting:
                 if headers.get(SETTLED, "").isdecimal():
                     self._settled[partition] = max(self._settled[partition], int(headers[SETTLED]))
                 else:
-                    identity = hashlib.sha256(f"{headers.get('origin')} ".encode() + record.value).digest()
+                    place = f"{headers.get('origin')} {headers.get(RECEIVED)} "  # a new topic repeats offsets
+                    identity = hashlib.sha256(place.encode() + record.value).digest()
                     first.setdefault(identity, (partition, record.offset))
         self._letters = set(first.values())
         self._adopt_group_offsets()

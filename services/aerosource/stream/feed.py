@@ -5,6 +5,7 @@ link is down, and the feed may be killed at any moment.
 """
 
 import logging
+import math
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -24,7 +25,7 @@ from aerosource.station.readings.reading import Reading
 from aerosource.store.snapshot import FileStates
 from aerosource.store.spool import Spool, Spooled
 from aerosource.stream.broker import Broker
-from aerosource.stream.message import SEEN_AHEAD, messages_of, with_more
+from aerosource.stream.message import SEEN_AHEAD, SEEN_MARGIN, messages_of, with_more
 from aerosource.stream.service import Service
 from aerosource.stream.uplink import Uplink
 from aerosource.times import Seconds
@@ -54,6 +55,7 @@ class Feed:
         self._broker = service.enter_context(closing(Broker(kafka, service.name)))
         self._spool = service.enter_context(closing(Spool(location, stations)))
         self._known = {name: self._spool.files(name) for name in stations}
+        self._has_published = any(seen for _, seen in self._known.values())
         self._complaints: dict[str, Complaints] = defaultdict(Complaints)
         self._errors: dict[str, list[str]] = {}
         self._backoff = Backoff()
@@ -75,7 +77,7 @@ class Feed:
         while True:
             self._scan()
             next_scan = time.monotonic() + SCAN_EVERY
-            while (pause := self._uplink.publish()) is not None and time.monotonic() + pause < next_scan:
+            while (pause := self._publish()) is not None and time.monotonic() + pause < next_scan:
                 self._service.sleep(pause)
             self._service.sleep(next_scan - time.monotonic())
 
@@ -83,7 +85,7 @@ class Feed:
         """Publish what the files hold. A station's fault or a bad file is raised after all the rest."""
         self._scan()
         answered = time.monotonic()
-        while (pause := self._uplink.publish()) is not None:
+        while (pause := self._publish()) is not None:
             if not self._service.outage:
                 answered = time.monotonic()
             elif time.monotonic() - answered > GIVE_UP_AFTER:
@@ -109,12 +111,34 @@ class Feed:
         for stream in self._stations[station].streams:
             yield from self._spool.readings(station, stream)
 
-    def _set_back(self, station: str, now: Seconds) -> int:
-        """The clock was far ahead, so workers refused those messages. Returns when they now count as seen."""
-        seen = int(float(now) * 1e6) * 1000  # ns
-        readings = [seen_by(each, seen) for each in self._published(station) if each.seen > seen]
-        self._spool.set_back(station, seen, readings, self._messages(station, readings))
-        return seen
+    def _publish(self) -> float | None:
+        counts = self._service.monitor.counts
+        made, published = self._uplink.topics.made, counts["messages"]
+        pause = self._uplink.publish()
+        if self._uplink.topics.made > made and self._has_published:
+            _log.warning(
+                "the topic was not there, though this spool has been used before. If its name is wrong, mend "
+                "that. Either way, run the feed once with its option 'again'",
+                extra={"topic": self._broker.settings.topic},
+            )
+        if counts["messages"] > published:  # only now is it known whether our clock is behind instead
+            for name in self._stations:
+                self._set_back(name)
+        return pause
+
+    def _latest_seen(self) -> Seconds | None:
+        """The latest that a message of now can count as seen, if Kafka's clock is known."""
+        ahead = self._broker.ahead
+        return None if ahead is None else clock.now() - Seconds(ahead) + SEEN_MARGIN
+
+    def _set_back(self, station: str) -> None:
+        """Publish again what was seen by a clock that was ahead, with a time that workers take as it is."""
+        (files, seen), now, latest = self._known[station], clock.now(), self._latest_seen()
+        if seen > float(latest + SEEN_MARGIN if latest else now + SEEN_AHEAD) * 1e9:  # ns
+            seen = math.ceil(float(latest or now) * 1e6) * 1000
+            readings = [seen_by(each, seen) for each in self._published(station) if each.seen > seen]
+            self._spool.set_back(station, seen, readings, self._messages(station, readings))
+            self._known[station] = files, seen
 
     def _scan(self) -> None:
         for name in self._stations.keys() - self._backoff.paused():
@@ -124,12 +148,11 @@ class Feed:
 
     def _scan_station(self, name: str) -> None:
         (files, seen), now = self._known[name], clock.now()
-        if seen > float(now + SEEN_AHEAD) * 1e9:  # ns
-            seen = self._set_back(name, now)
-            self._known[name] = files, seen
         unsendable: dict[str, str] = {}
-        published = partial(self._spool.readings, name)
-        for scan in scan_in_batches(self._folder, self._stations[name], files, now, seen, published):
+        published, seen_at = partial(self._spool.readings, name), min(now, self._latest_seen() or now)
+        for scan in scan_in_batches(
+            self._folder, self._stations[name], files, now, seen, published, seen_at=seen_at
+        ):
             latest = max([seen, *(each.seen for each in scan.readings)])
             read, messages = self._keep(name, scan, latest, unsendable)
             if read:

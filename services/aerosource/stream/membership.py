@@ -15,7 +15,7 @@ from typing import Any
 import faust
 from faust.types import TP
 
-from aerosource.stream.broker import TIMEOUT, Broker
+from aerosource.stream.broker import FETCH, TIMEOUT, Broker
 
 SESSION = 15  # s without a heartbeat after which the broker gives a worker's partitions to the others
 HEARTBEAT = 1  # s; a member hears of a rebalance in the answer
@@ -92,6 +92,7 @@ class Membership:
             broker_rebalance_timeout=SESSION,
             broker_request_timeout=SESSION + TIMEOUT,
             consumer_auto_offset_reset="latest",
+            consumer_max_fetch_size=FETCH,
             consumer_metadata_max_age_ms=1000 * NEW_PARTITIONS_WITHIN,
             datadir=folder,
             key_serializer="raw",

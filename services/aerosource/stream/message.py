@@ -24,7 +24,10 @@ from aerosource.times import SECONDS_PER_DAY, Seconds, iso
 from aerosource_models.arrays import Vector
 
 FORMAT = 1
-SEEN_AHEAD = SECONDS_PER_DAY  # a reading seen later than this would outrank its corrections for too long
+# A reading that was seen in the future would outrank its corrections. So it counts as seen no later than
+# `SEEN_MARGIN` after Kafka received it. Where that time is not known, it may be `SEEN_AHEAD` at most.
+SEEN_MARGIN = Seconds(60)
+SEEN_AHEAD = SECONDS_PER_DAY
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _Numbers = dict[Annotated[str, Field(min_length=1, max_length=500)], float | None]
@@ -88,6 +91,7 @@ class StationReading:
     station: str
     reading: Reading
     more: bool
+    set_back: float  # s, by which it counts as seen earlier than it says
 
 
 def messages_of(station: str, reading: Reading) -> list[tuple[Reading, bytes]]:
@@ -128,7 +132,9 @@ def decode(
     largest: int,
     now: Seconds,
     former: FormerNames | None = None,
+    received: int | None = None,
 ) -> StationReading:
+    """`received` is when Kafka first had the message, in ns."""
     if len(content) > largest:
         raise BadMessageError(
             f"{len(content):,} bytes is over the limit of {largest:,} ([kafka] largest_message)"
@@ -137,8 +143,10 @@ def decode(
         message = Message.model_validate_json(content.removeprefix(b"\xef\xbb\xbf"))
     except ValidationError as error:
         raise BadMessageError(_explain(error)) from None
+    stated = (message.seen - _EPOCH) // _MICROSECOND * 1000  # ns
+    seen = stated if received is None else min(stated, received + int(SEEN_MARGIN) * 10**9)
     if former:
-        names = former.today(message.station, message.instrument, Seconds(message.seen.timestamp()), stations)
+        names = former.today(message.station, message.instrument, Seconds(seen / 1e9), stations)
         message.station, message.instrument = names
     if (station := stations.get(message.station)) is None:
         raise BadMessageError(f"the settings have no station '{message.station:.200}'")
@@ -147,15 +155,18 @@ def decode(
         hint = nearest(message.instrument[:200], station.streams)
         hint = "its settings need the table 'reprocessed'" if instrument else hint
         raise BadMessageError(f"'{message.station}' has no instrument '{message.instrument:.200}'; {hint}")
-    for key, ahead in (("start", FURTHEST_AHEAD), ("end", FURTHEST_AHEAD), ("seen", SEEN_AHEAD)):
-        moment = getattr(message, key)
-        if moment < _EPOCH or Seconds(moment.timestamp()) > now + ahead:
-            when = "before 1970" if moment < _EPOCH else "in the future"
-            raise BadMessageError(f"'{key}' is {when} ({moment.isoformat()}); check the publisher's clock")
-    reading = _reading(message, instrument)
+    for key, moment, ahead in (
+        ("start", message.start.timestamp(), FURTHEST_AHEAD),
+        ("end", message.end.timestamp(), FURTHEST_AHEAD),
+        ("seen", seen / 1e9, SEEN_AHEAD),
+    ):
+        if not 0 <= moment <= float(now + ahead):
+            when, day = "before 1970" if moment < 0 else "in the future", getattr(message, key).date()
+            raise BadMessageError(f"'{key}' is {when}, on {day}; check the publisher's clock")
+    reading = _reading(message, instrument, seen)
     if message.brief:
         (reading,) = bundled(message.instrument, SampleArrays.of([reading]))
-    return StationReading(message.station, reading, message.more)
+    return StationReading(message.station, reading, message.more, (stated - seen) / 1e9)
 
 
 def _explain(error: ValidationError) -> str:
@@ -167,9 +178,8 @@ def _explain(error: ValidationError) -> str:
     return "; ".join(f"{explain_mistake(mistake):.300}" for mistake in mistakes[:3])
 
 
-def _reading(message: Message, settings: InstrumentSettings) -> Reading:
+def _reading(message: Message, settings: InstrumentSettings, seen: int) -> Reading:
     start, end = Seconds(round(message.start.timestamp())), Seconds(round(message.end.timestamp()))
-    seen = (message.seen - _EPOCH) // _MICROSECOND * 1000  # ns
     if message.status == "withdrawn":
         return Reading.withdrawal(message.instrument, start, message.origin, seen)
     names, below = tuple(message.values), set(message.below_limit)

@@ -30,11 +30,12 @@ class Stopped(BaseException):
 class Service(ExitStack):
     """Closes what the service has opened. `announce_results` is called when new results are stored.
 
-    `at_safe_point` may raise to end the work, as when the settings have changed.
+    `at_safe_point` may raise to end the work, as when the settings have changed. It is told whether it must
+    look at once.
     """
 
     def __init__(
-        self, role: str, stop: threading.Event, monitor: Monitor, at_safe_point: Callable[[], None]
+        self, role: str, stop: threading.Event, monitor: Monitor, at_safe_point: Callable[[bool], None]
     ) -> None:
         super().__init__()
         self.callback(sys.setswitchinterval, _SWITCH_INTERVAL)
@@ -50,11 +51,11 @@ class Service(ExitStack):
         self._stop = stop
         self._at_safe_point = at_safe_point
 
-    def safe_point(self) -> None:
+    def safe_point(self, at_once: bool = False) -> None:
         self.monitor.beat()
         if self._stop.is_set():
             raise Stopped
-        self._at_safe_point()
+        self._at_safe_point(at_once)
 
     def sleep(self, seconds: float) -> None:
         end = time.monotonic() + seconds

@@ -116,15 +116,15 @@ class Subscription:
         ]
 
     def _read(self, partition: int) -> list[Record]:
-        position, held = self._stored[partition], self._held[partition]
+        position = self._stored[partition]
         if (records := self._read_from(partition, position)) is not None:
-            if (expired := held.start - position.stored_until) > 0:
+            if (expired := self._held[partition].start - position.stored_until) > 0:
                 text = f"up to {expired:,} expired before they were stored"
                 self._losses.append(("expired_messages", expired, partition, text))
             return records
         text = (
-            f"the log no longer holds what was read up to offset {position.stored_until:,}, and now ends at "
-            f"{held.stop:,}. It is read again from its start. For what it lost before that was stored"
+            f"the message before offset {position.stored_until:,} is gone or is another, so the log is read "
+            "again from its start. It may have lost messages that were never stored"
         )
         self._losses.append(("lost_logs", 1, partition, text))
         return self._read_from(partition, Position()) or []

@@ -28,6 +28,7 @@ class Topics:
 
     def __init__(self, broker: Broker, with_dead_letters: bool = True) -> None:
         settings = broker.settings
+        self.made = 0
         self._broker = broker
         self._wanted = {settings.topic: (settings.partitions, KEEP_READINGS)}
         if with_dead_letters:
@@ -39,7 +40,18 @@ class Topics:
         """Does nothing within `every` seconds of the last time. Each weakness is logged when it appears."""
         if time.monotonic() - self._checked < every:
             return
-        found: set[tuple[str, str]] = set()
+        existing = self.make()
+        with self._broker.admin() as admin:
+            found = {
+                (each["name"], weakness) for each in existing for weakness in self._weaknesses(admin, each)
+            }
+        for topic, weakness in sorted(found - self._told):
+            _log.warning("a topic can lose messages", extra={"topic": topic, "cause": weakness})
+        self._checked, self._told = time.monotonic(), found
+
+    def make(self) -> list[Mapping[str, Any]]:
+        """Make those that are missing. Returns the descriptions of the others."""
+        existing = []
         with self._broker.admin() as admin:
             for described in admin.describe_topics(list(self._wanted)):
                 topic, error = described["name"], for_code(described["error_code"])
@@ -48,10 +60,8 @@ class Topics:
                 elif error.errno:
                     raise error(topic)
                 else:
-                    found |= {(topic, each) for each in self._weaknesses(admin, described)}
-        for topic, weakness in sorted(found - self._told):
-            _log.warning("a topic can lose messages", extra={"topic": topic, "cause": weakness})
-        self._checked, self._told = time.monotonic(), found
+                    existing.append(described)
+        return existing
 
     def _create(self, admin: KafkaAdminClient, topic: str) -> None:
         partitions, retention = self._wanted[topic]
@@ -72,6 +82,8 @@ class Topics:
             admin.create_topics(
                 {topic: layout | {"configs": {key: str(each) for key, each in configs.items()}}}
             )
+            self.made += 1
+            _log.info("made a topic", extra={"topic": topic, "partitions": partitions, "replicas": replicas})
         admin.wait_for_topics([topic])
 
     def _weaknesses(self, admin: KafkaAdminClient, described: Mapping[str, Any]) -> Iterator[str]:
@@ -91,10 +103,14 @@ class Topics:
             )
         wanted, kept = self._wanted[topic][1], int(configs["retention.ms"])
         if kept != FOR_EVER and (wanted == FOR_EVER or kept < wanted):
-            yield f"it keeps messages for only {kept / DAY:.3g} days; set its retention.ms to {wanted}"
+            span = f"{kept / DAY:.3g} days" if kept >= DAY else f"{kept / 60_000:,.0f} min"
+            yield f"it keeps messages for only {span}; set its retention.ms to {wanted}"
         if (room := int(configs["retention.bytes"])) != FOR_EVER:
             yield f"it keeps only {room:,} bytes a partition; set its retention.bytes to {FOR_EVER}"
         if kept != FOR_EVER and configs["message.timestamp.type"] != "LogAppendTime":
-            yield "messages expire by their publishers' clocks; set message.timestamp.type to LogAppendTime"
+            yield (
+                "messages expire, and outrank their corrections, by their publishers' clocks; "
+                "set message.timestamp.type to LogAppendTime"
+            )
         if replicas >= REPLICAS and int(configs["min.insync.replicas"]) == 1:
             yield "one replica is enough for it to acknowledge a message; set its min.insync.replicas to 2"

@@ -19,6 +19,7 @@ BATCH_TIME = 2  # s
 MOST_MESSAGES = 1000  # in a batch
 RECHECK_TOPIC = 86_400  # s, as a station's link may be metered
 RETRY_REFUSED = 300  # s
+MOST_CUTS = 3  # of one large message, after which the other instruments go first
 _log = logging.getLogger(__name__)
 
 
@@ -28,10 +29,11 @@ class Uplink:
     def __init__(self, service: Service, broker: Broker, spool: Spool, speed: float | None) -> None:
         self._service = service
         self._broker = broker
-        self._topics = Topics(broker, with_dead_letters=False)
+        self.topics = Topics(broker, with_dead_letters=False)
         self._spool = spool
         self._speed = speed
         self._room = FIRST_BATCH
+        self._cuts = 0
         self._retry_at: dict[tuple[str, str], float] = defaultdict(float)
         self._replay_origin: tuple[float, Seconds] | None = None
         self.refused: dict[tuple[str, str], str] = {}  # why, by station and instrument
@@ -47,15 +49,16 @@ class Uplink:
             return max(self._due_in(waiting[0].end), 0)
         size = sum(len(each.message) for each in batch)
         try:
+            self.topics.ensure(CHECK_EVERY if self._service.outage else RECHECK_TOPIC)
+            self._broker.connect(self._broker.settings.topic)
+        except ServerError as error:
+            self._service.note_outage(error)
+            return RETRY_AFTER
+        try:
             took = self._send(batch, held_back)
         except ServerError as error:
-            self._room = size // 4
-            if not isinstance(error, TooLargeError):
-                self._service.note_outage(error)
-                return RETRY_AFTER
-            if len(batch) == 1:
-                self._hold_back(batch[0], error)
-            return 0
+            return self._after_failure(batch, size, error)
+        self._cuts = 0
         self._room = min(
             max(int(size * BATCH_TIME / took), FIRST_BATCH), 2 * max(self._room, size), LARGEST_BATCH
         )
@@ -67,7 +70,7 @@ class Uplink:
         return 0
 
     def _send(self, batch: Sequence[Spooled], held_back: Sequence[tuple[str, str]]) -> float:
-        """Returns the seconds that it took, without those of connecting."""
+        """Returns the seconds that it took."""
         topic, stations = self._broker.settings.topic, {each.station for each in batch}
         last_end = {station: self._spool.last_end(station, held_back) for station in stations}
         records = [
@@ -77,16 +80,28 @@ class Uplink:
             )
             for each in batch
         ]
-        self._topics.ensure(CHECK_EVERY if self._service.outage else RECHECK_TOPIC)
-        self._broker.connect(topic)
         began = time.monotonic()
         self._broker.publish(topic, records)
         return time.monotonic() - began
 
-    def _hold_back(self, message: Spooled, error: TooLargeError) -> None:
+    def _after_failure(self, batch: Sequence[Spooled], size: int, error: ServerError) -> float:
+        """Kafka had answered just before. Returns the seconds until the next try."""
+        self._room = size // 4
+        if isinstance(error, TooLargeError):
+            if len(batch) == 1:
+                self._hold_back(batch[0], str(error))
+            return 0
+        self._cuts = self._cuts + 1 if len(batch) == 1 and size > FIRST_BATCH else 0
+        if self._cuts == MOST_CUTS:
+            self._cuts = 0
+            self._hold_back(batch[0], "the link drops before a message is through; list fewer 'species'")
+        self._service.note_outage(error)
+        return RETRY_AFTER
+
+    def _hold_back(self, message: Spooled, cause: str) -> None:
         """Its instrument's readings stay in the spool, and the others go on."""
         key = message.station, message.instrument
-        why = f"{message.instrument}: {error}, as this one has {len(message.message):,} bytes"
+        why = f"{message.instrument}: {cause} (this one has {len(message.message):,} bytes)"
         if key not in self.refused:
             _log.error(why, extra={"station": message.station})
         self.refused = self.refused | {key: why}

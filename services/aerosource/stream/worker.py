@@ -14,13 +14,13 @@ from aerosource.station.work import WITHIN_REACH, keep_up
 from aerosource.store.former_names import FormerNames
 from aerosource.store.store import StaleStationError, Store
 from aerosource.store.stored_station import StoredStation
-from aerosource.stream.broker import Broker, Record
-from aerosource.stream.dead_letters import dead_letter
+from aerosource.stream.broker import CLOCKS_DIFFER, Broker, Record
+from aerosource.stream.dead_letters import dead_letter, received
 from aerosource.stream.membership import Membership
 from aerosource.stream.message import BadMessageError, StationReading, decode
 from aerosource.stream.service import Service
 from aerosource.stream.subscription import Subscription
-from aerosource.stream.topics import Topics
+from aerosource.stream.topics import CHECK_EVERY, Topics
 from aerosource.times import Seconds
 
 TICK = 0.25  # s between two looks for overdue hours
@@ -46,6 +46,7 @@ class Worker:
         self._layout = self._subscription.layout()
         self._backoff = Backoff()
         self._ticked = 0.0
+        self._told_of_clock: set[str] = set()
         monitor = service.monitor
         monitor.counts.update(messages=0, dead_letters=0, faults=0)
         monitor.gauges.append(lambda: {"lag": sum(self._subscription.lags().values())})
@@ -56,7 +57,7 @@ class Worker:
             self._service.retry(self._turn)
 
     def _turn(self) -> None:
-        self._topics.ensure()
+        self._topics.ensure(0 if self._service.outage else CHECK_EVERY)
         if records := self._subscription.batch(TICK):
             self._handle(records)
         self._subscription.done()
@@ -81,6 +82,7 @@ class Worker:
                     self._broker.settings.largest_message,
                     clock.now(),
                     self._former_names,
+                    received(record),
                 )
                 arrived[delivery.station].append((record, delivery))
             except BadMessageError as error:
@@ -88,8 +90,11 @@ class Worker:
             except Exception as error:  # no message may stop its partition
                 _log.exception("a message could not be read")
                 refused.append((record, f"an internal fault in reading it: {error!r:.300}"))
+        if refused:  # the settings, or a rename that they wait for, may have made them good a moment ago
+            self._service.safe_point(at_once=True)
         for name, pairs in arrived.items():
             self._service.safe_point()
+            self._tell_of_clock(name, max(delivery.set_back for _, delivery in pairs))
             if not self._store_readings(name, [delivery for _, delivery in pairs]):
                 refused += [
                     (record, "an internal fault in storing it; see the worker's log") for record, _ in pairs
@@ -100,6 +105,14 @@ class Worker:
                 "dead letter", extra={"origin": f"{record.partition}:{record.offset}", "reason": reason}
             )
         self._service.monitor.counts.update(messages=len(records), dead_letters=len(refused))
+
+    def _tell_of_clock(self, name: str, set_back: float) -> None:
+        if set_back > CLOCKS_DIFFER and name not in self._told_of_clock:
+            self._told_of_clock.add(name)
+            _log.warning(
+                "a publisher's clock is ahead, so its readings count as seen when Kafka received them",
+                extra={"station": name, "minutes": round(set_back / 60)},
+            )
 
     def _store_readings(self, name: str, deliveries: Sequence[StationReading]) -> bool:
         """If the engine fails, the readings are stored all the same, and a refitter has the next try."""

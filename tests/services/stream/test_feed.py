@@ -3,12 +3,16 @@ import time
 import zlib
 from collections import Counter
 from contextlib import closing
+from operator import itemgetter
+from unittest.mock import Mock
 
+import numpy as np
 import pandas as pd
 import pytest
 from kafka.admin import ConfigResource
 
-from aerosource.errors import InputError
+from aerosource.errors import InputError, ServerError
+from aerosource.times import iso
 from support.processes import Network, make_topic
 from support.servers.link import Link
 from support.stations import FILES, readings_in
@@ -75,19 +79,61 @@ def test_again_repeats_the_last_word_on_each_reading_as_it_was_though_the_files_
     assert [each["status"] for each in again].count("withdrawn") == 1
 
 
+@pytest.mark.parametrize("hours", [8, 30])
+def test_a_feeds_wrong_clock_outranks_no_correction(network, station, monkeypatch, hours):
+    """Both versions of two readings wait in the spool, and the withdrawal goes out first."""
+
+    def stored():
+        found = network.export("readings").query("instrument == 'marga' and species == 'NO3-'")
+        return found.value
+
+    def spool():
+        with network.open() as opened, monkeypatch.context() as down, pytest.raises(ServerError):
+            down.setattr("aerosource.stream.uplink.Uplink.publish", Mock(side_effect=ServerError))
+            opened.feed(follow=False)
+
+    worker = network.start("worker")
+    station.deliver(1)
+    monkeypatch.setattr("aerosource.clock.now", lambda: time.time() + 3600 * hours)
+    spool()
+    station.edit("marga.csv", lambda table: table.drop(1).replace(table["NO3-"][2], "9.000"))
+    feed_once(network)
+    last = max((each for each in messages(network) if each["instrument"] == "marga"), key=itemgetter("end"))
+    corrected = {"seen": iso(time.time() + 65), "values": last["values"] | {"NO3-": 77}}
+    network.publish([(b"town", json.dumps(last | corrected).encode())])
+    with network.open() as opened:
+        opened.feed(follow=False, again=True)
+    monkeypatch.undo()
+    worker.wait_for(lambda: worker.metric("aerosource_messages_total") == len(messages(network)), "all")
+    assert len(stored()) == 23 and stored().iloc[[1, -1]].tolist() == [9, 77]
+    assert worker.metric("aerosource_dead_letters_total") == 0
+    assert "a publisher's clock is ahead" in worker.log
+
+
 def test_what_was_seen_by_a_clock_years_ahead_goes_again_once_that_is_set(network, station, monkeypatch):
+    make_topic(network.kafka, network.name)  # it has its publishers' timestamps
     station.deliver(1)
     with monkeypatch.context() as wrong:
         wrong.setattr("aerosource.clock.now", lambda: time.time() + 10**8)
         feed_once(network)
     refused = samples(network)
+    station.deliver(1.1)
     station.path("marga.csv").unlink()
     feed_once(network)
+    sound = [each for each in messages(network) if pd.Timestamp(each["seen"]).timestamp() < time.time()]
+    again = [(each["instrument"], pd.Timestamp(each["start"]).timestamp()) for each in sound]
+    assert sorted(again) == sorted(set(samples(network))) and set(refused) < set(again)
+
+
+def test_a_correction_wins_while_the_feeds_clock_is_days_behind(network, station, monkeypatch):
+    station.deliver(1)
     feed_once(network)
-    assert samples(network) == sorted(refused * 2)
-    assert all(
-        pd.Timestamp(each["seen"]).timestamp() < time.time() for each in messages(network)[len(refused) :]
-    )
+    before = messages(network)
+    monkeypatch.setattr("aerosource.clock.now", lambda: time.time() - 10**6)
+    station.edit("marga.csv", lambda table: table.replace(table["NO3-"][9], "9.000"))
+    feed_once(network)
+    (correction,) = messages(network)[len(before) :]
+    assert correction["seen"] > max(each["seen"] for each in before)
 
 
 def test_a_weeks_backlog_drains_over_a_slow_link_that_drops(station, own_kafka, influxdb):
@@ -101,6 +147,30 @@ def test_a_weeks_backlog_drains_over_a_slow_link_that_drops(station, own_kafka, 
     assert link.cuts >= 3
     assert max(times.values()) <= 3
     assert link.sent < 3 * len(zlib.compress(b"".join(values)))  # with what was cut off on its way
+
+
+def test_a_message_that_the_link_never_gets_through_holds_no_other_up(station, own_kafka, influxdb):
+    station.deliver(0.2)
+    wide = pd.DataFrame(np.random.default_rng(0).random((1, 4900)), station.air.site.index[:1])
+    wide.add_prefix("mz").to_csv(station.path("wide.csv"), index_label="time")
+    keys = 'format = "table"\nfiles = "town/wide.csv"\nclock = "UTC"\nstamp = "start"\nunit = "ug/m3"\n'
+    station.config.write_text(f"{station.config.read_text()}\n[stations.town.instruments.wide]\n{keys}")
+    link = Link(own_kafka.link_port, own_kafka.ports["DISTANT"], bits=100_000, lasts=(1.5, 2.5))
+    with closing(link), Network(station.config, own_kafka, influxdb, station.folder / "s.db") as network:
+        station.configure(own_kafka.bootstrap, own_kafka.address("DISTANT"))
+        with pytest.raises(InputError, match="wide: the link drops before a message is through"):
+            feed_once(network)
+        assert {each["instrument"] for each in messages(network)} == {"xact", "marga", "acsm", "site"}
+
+
+def test_a_used_spool_that_finds_no_topic_says_so(network, station, caplog):
+    station.deliver(1)
+    feed_once(network)
+    assert "was not there" not in caplog.text
+    station.configure(f'topic = "{network.name}"', f'topic = "{network.name}-typo"')
+    station.deliver(2)
+    feed_once(network)
+    assert caplog.text.count("the topic was not there") == 1
 
 
 def test_an_instrument_whose_messages_the_topic_refuses_holds_no_other_up(network, station, kafka):

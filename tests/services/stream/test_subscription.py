@@ -1,5 +1,6 @@
 """What a worker reads from a real broker, when the log is not as it left it."""
 
+import os
 import threading
 import uuid
 from collections import Counter
@@ -14,9 +15,10 @@ from aerosource.store.positions import Position, note_positions, positions
 from aerosource.store.store import Store
 from aerosource.stream.broker import Broker, Record
 from aerosource.stream.membership import Assignment, Membership
-from aerosource.stream.subscription import Subscription
+from aerosource.stream.subscription import BATCH, Subscription
 from aerosource.stream.topics import Topics
 from support.processes import wait_for
+from support.servers.link import Link
 
 
 class Log:
@@ -68,6 +70,17 @@ def log(kafka, tmp_path):
 @pytest.fixture
 def own_log(own_kafka, tmp_path):
     yield from log_on(own_kafka, tmp_path)
+
+
+def test_a_backlog_is_read_over_a_slow_link(own_log, own_kafka):
+    """At Kafka's default size, the first answer would take 16 s, and time out for ever."""
+    own_log.broker.publish(own_log.topic, [Record(b"a", os.urandom(100)) for _ in range(12_000)])
+    distant = own_log.broker.settings.model_copy(update={"bootstrap": (own_kafka.address("DISTANT"),)})
+    with (
+        closing(Link(own_kafka.link_port, own_kafka.ports["DISTANT"], bits=500_000)),
+        closing(Broker(distant, "test")) as broker,
+    ):
+        assert len(list(broker.read(own_log.topic, 0, range(BATCH)))) == BATCH
 
 
 def test_a_batch_comes_again_until_it_is_done(log):

@@ -11,7 +11,7 @@ from kafka.admin import ConfigResource, ConfigResourceType
 from aerosource.config.servers import KafkaSettings
 from aerosource.errors import InputError
 from aerosource.stream.broker import Broker, Record
-from aerosource.stream.dead_letters import Waiting, dead_letter
+from aerosource.stream.dead_letters import Waiting, dead_letter, received
 from aerosource.stream.topics import Topics
 from support.processes import make_topic
 
@@ -81,6 +81,19 @@ def test_discarded_letters_stay_so_without_a_group_and_when_they_are_refused_aga
         assert not [each for each in admin.list_groups() if broker.settings.group in each["group_id"]]
     dead_letter(broker, refusals(1, 2, 3))  # as after a restore
     assert waiting(broker) == ["0:3"]
+
+
+def test_a_letter_keeps_the_time_of_its_message_which_tells_it_from_one_of_a_new_topic(broker):
+    Topics(broker).ensure()
+    first, anew = (Record(b"town", b"x", (), 0, 5, stamp, True) for stamp in (1000, 2000))
+    dead_letter(broker, [(first, "bad")])
+    (letter,) = Waiting(broker)
+    broker.publish(broker.settings.topic, [letter.replayed()])
+    (replay,) = broker.read(broker.settings.topic, 0, range(1))
+    assert received(replay) == received(first) == 1_000_000_005
+    Waiting(broker).settle()
+    dead_letter(broker, [(first, "bad"), (anew, "bad")])
+    assert waiting(broker) == ["0:5"]
 
 
 def test_what_version_0_1_discarded_outlasts_its_group(broker):

@@ -116,6 +116,16 @@ def test_a_worker_follows_a_takeover_and_then_the_edit_of_its_own_file(settled, 
     assert worker.metric("aerosource_dead_letters_total") == 0 and worker.stop() == 0
 
 
+def test_readings_with_a_new_name_count_from_the_moment_of_the_rename(settled, running, finished):
+    worker = settled.start("worker").ready()
+    running.config.write_text(running.config.read_text().replace("stations.town", "stations.port"))
+    worker.wait_for(lambda: worker.metric("aerosource_unapplied_settings") == 1, "the edit waits")
+    assert settled("rename station", "town", "port").status == 0
+    settled.send("port", shifted(readings_in(finished.config, "town")[-1:], 1))
+    worker.wait_for(lambda: worker.metric("aerosource_messages_total") == 1, "it is taken")
+    assert worker.metric("aerosource_dead_letters_total") == 0
+
+
 def test_a_store_that_was_restored_gets_what_came_after_its_backup(network, station, finished, tmp_path):
     readings = readings_in(finished.config, "town")[:2000]
 

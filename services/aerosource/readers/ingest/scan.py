@@ -92,16 +92,16 @@ def scan_in_batches(
     stored: Stored = lambda stream: (),
     size: float = BATCH,
     recall: bool = False,
+    seen_at: Seconds | None = None,
 ) -> Iterator[StationScan]:
     """Each batch is to be stored whole, and in order. So memory does not grow with a backlog.
 
-    Readings are stamped as seen now, but always after `last_seen` (ns), even if the clock was set back.
-    `stored` is asked only after a correction of the settings. That stream then comes in one batch, so that
-    the correction is made whole or not at all.
+    Readings are stamped as `seen_at`, or else now, but always after `last_seen` (ns), even if the clock was
+    set back. `stored` is asked only after a correction of the settings. That stream then comes in one batch,
+    so that the correction is made whole or not at all.
     """
-    seen = 1000 * max(
-        int(float(now) * 1e6), last_seen // 1000 + 1
-    )  # whole µs, which is what a message can carry
+    # In whole µs, which is what a message can carry.
+    seen = 1000 * max(int(float(seen_at or now) * 1e6), last_seen // 1000 + 1)
     whole, moments = StationScan(), count(seen, 1000)
     for name, instrument in settings.instruments.items():
         raw: Mapping[str, FileState] | None = None
