@@ -6,10 +6,11 @@ A command imports the API and its printing only when it is called, so that `--he
 import io
 import sys
 import warnings
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
 from typer import Option
+from typer.core import TyperGroup
 
 from aerosource.cli import (
     alerts,
@@ -28,7 +29,27 @@ from aerosource.cli.flags import with_flags
 from aerosource.errors import InputError, ServerError, StaleResultsWarning
 from aerosource.version import __version__
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+class _Program(TyperGroup):
+    """Typer prints its own errors of usage, and they quote the arguments."""
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Exception as error:  # its class has no name that is public in every version of typer
+            if isinstance(message := getattr(error, "message", None), str):
+                vars(error)["message"] = _masked(message)
+            raise
+
+
+def _masked(message: str) -> str:
+    """A store's URL may be given in the wrong place, where nothing expects a password."""
+    from aerosource.config.misplaced_secrets import without_passwords
+
+    return without_passwords(message, sys.argv[1:])
+
+
+app = typer.Typer(cls=_Program, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.add_typer(results.app)
 app.add_typer(inputs.app)
 app.add_typer(analysis.app)
@@ -69,7 +90,7 @@ def main() -> None:
 
 
 def _fail(message: str, status: int) -> NoReturn:
-    typer.echo(f"error: {with_flags(message)}", err=True)
+    typer.echo(f"error: {with_flags(_masked(message))}", err=True)
     raise SystemExit(status) from None
 
 

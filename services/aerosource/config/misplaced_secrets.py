@@ -1,7 +1,7 @@
 """Secrets belong in the environment. One that is written into the settings is refused, and never quoted."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 HIDDEN = "***"
@@ -12,6 +12,11 @@ _KEYWORD = re.compile(rf"(?<![a-z]){_SECRET_WORD}\s*=", re.IGNORECASE)
 _LOGIN = re.compile(r"\w:[^\s/\\@]{1,200}@\w")
 _PLAIN_WEB_ADDRESS = re.compile(r"https?://[^/@\s]+(/|\s|$)")
 _TOKEN = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{20}")
+# What comes before a password, the password, and what comes after it.
+_WITH_PASSWORD = (
+    re.compile(r"^(?:[^/]*:/+)?[^:/]*(:)(?!//)(.+)(@)", re.DOTALL),
+    re.compile(rf"(?<![a-z])({_SECRET_WORD}\s*=\s*)('[^']*'|[^\s&]+)()", re.IGNORECASE),
+)
 # These keys hold what data files and papers say, which may be a web address.
 _WITH_ADDRESSES = {"references", "where", "rename", "flags", "species"}
 _ADDRESSES = {("influxdb", "url"), ("alerts", "grafana"), ("kafka", "bootstrap")}
@@ -27,6 +32,16 @@ def without_secrets(message: str, given: object) -> str:
     """Hide those keys and texts of `given` that may be secrets, wherever the message quotes them."""
     for text in sorted({text for text in _texts(given) if may_be_secret(text)}, key=len, reverse=True):
         message = message.replace(text, HIDDEN).replace(repr(text)[1:-1], HIDDEN)
+    return message
+
+
+def without_passwords(message: str, arguments: Iterable[str]) -> str:
+    """Hide the passwords in a command's arguments, also where the message has made a path of one."""
+    for argument in arguments:
+        for found in (each for pattern in _WITH_PASSWORD for each in pattern.finditer(argument)):
+            before, password, after = found.groups()
+            for form in (password, repr(password)[1:-1], re.sub(r"/(\.?/)+", "/", password)):
+                message = message.replace(before + form + after, before + HIDDEN + after)
     return message
 
 

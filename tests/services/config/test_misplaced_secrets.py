@@ -142,3 +142,13 @@ def test_the_addresses_of_papers_and_vocabularies_and_odd_columns_are_no_secrets
     text = text.replace("stamp", 'tracers = ["BC:abs@880nm"]\nflags = { pass = "valid" }\nstamp')
     said = shown(tmp_path, text + 'pollutant = "http://dd.eionet.europa.eu/vocabulary/aq/pollutant/1"')
     assert "doi.org" in said and "eionet" in said and "880nm" in said
+
+
+@pytest.mark.parametrize("before", [[], ["status"], ["status", "n.toml"]])
+@pytest.mark.parametrize(
+    "store",
+    ["postgresql://u:hunter2@127.0.0.1:1/db", "postgresql://u:a//@hunter2@h/db", "host=h password=hunter2"],
+)
+def test_a_store_in_the_wrong_place_among_the_arguments_shows_no_password(before, store):
+    done = command(*before, store)
+    assert done.status == 2 and "***" in done.text and "hunter2" not in done.text
