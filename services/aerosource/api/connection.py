@@ -30,8 +30,9 @@ class Connection:
     def __init__(self, path: PathLike, store: PathLike | None = None) -> None:
         # Paths are fixed now. Else a later change of directory would read one project into another's store.
         self.settings = load_settings(Path(path).absolute())
-        given = store or os.environ.get("AEROSOURCE_STORE") or self.settings.path.with_suffix(".db")
-        self.location = store_location(given)
+        given = store or os.environ.get("AEROSOURCE_STORE")
+        self.has_default_store = not given
+        self.location = store_location(given or self.settings.path.with_suffix(".db"))
         if Path(self.location) == self.settings.path:
             raise InputError("it is the settings file", "store")
         self._store: Store | None = None
@@ -48,10 +49,14 @@ class Connection:
         return self.settings.path.with_suffix(".feed.db")
 
     def store(self, create: bool = False) -> Store:
-        from aerosource.store.store import Store  # slow to import, and `check` does without it
+        # These are slow to import, and `check` does without them.
+        from aerosource.store.default_store import refuse_second_store
+        from aerosource.store.store import Store
 
         with self._opening:
             if self._store is None:
+                if self.has_default_store:
+                    refuse_second_store(Path(self.location), self.settings)
                 self._store = Store(self.location, create)
             return self._store
 

@@ -37,6 +37,7 @@ _CONNECTION = {
     "keepalives_interval": 5,
     "tcp_user_timeout": 30_000,
 }
+_REMEDY = "If it is your store, 'aerosource restore' puts a backup in its place"
 _ON_SQLITE = weakref.WeakSet["Database"]()  # this process's
 _OPENING = threading.Lock()
 
@@ -73,10 +74,11 @@ class Database:
             else:
                 self.name = location
                 self._open_sqlite(Path(location), create)
-            self.layout_found = self._settle_layout(migrate)
+            self.layout_found = self._settle_layout(create, migrate)
         except (DBAPIError, sqlite3.Error, OSError) as error:
             self.close()
-            raise InputError(f"{self.name}: cannot be opened as a store: {cause_of(error)}") from None
+            remedy = f". {_REMEDY}" if _is_damage(getattr(error, "orig", error)) else ""
+            raise InputError(f"{self.name}: cannot be opened as a store: {cause_of(error)}{remedy}") from None
         except (InputError, ServerError) as error:
             self.close()
             if self._file:
@@ -213,12 +215,12 @@ class Database:
                 f"({__version__}) knows those up to {_layouts()[0]}. It is left untouched; upgrade to open it"
             )
 
-    def _settle_layout(self, migrate: bool) -> str | None:
+    def _settle_layout(self, create: bool, migrate: bool) -> str | None:
         """Returns the layout that the store had. A new one has none."""
         with self._transaction(self._reader) as connection:
             found = self._layout_of(connection)
-        if found is None and (self._unwritable or not migrate):
-            raise InputError(f"{self.name} is empty: it holds no store")
+        if found is None and (self._unwritable or not migrate or (self._file and not create)):
+            raise InputError(f"{self.name} is empty: it holds no store. {_REMEDY}")
         if found and not migrate:
             self.layout = found
         elif found != self.layout:
@@ -294,14 +296,18 @@ def _hold_writers_off(connection: Connection) -> None:
     connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({MIGRATION_LOCK})")
 
 
+def _is_damage(error: BaseException) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_CORRUPT
+
+
 def _name_the_cause(name: str, context: ExceptionContext) -> None:
     """Tell an outage, which passes, from what a person must put right."""
     error = context.original_exception
     state, code = getattr(error, "sqlstate", None), getattr(error, "sqlite_errorcode", 0) & 0xFF
     if state == NOT_PERMITTED or code == sqlite3.SQLITE_READONLY:
         raise InputError(f"the store {name} does not allow this: {cause_of(error)}")
-    if code == sqlite3.SQLITE_CORRUPT:
-        raise InputError(f"{name} is damaged: {cause_of(error)}")
+    if _is_damage(error):
+        raise InputError(f"{name} is damaged: {cause_of(error)}. {_REMEDY}")
     if state == READ_ONLY:
         context.is_disconnect = True  # a new connection may reach the server that has taken over
     if context.is_disconnect or isinstance(context.sqlalchemy_exception, OperationalError | InterfaceError):

@@ -101,6 +101,7 @@ def following(config):
     news = []
     with open_network(config) as network, in_a_thread(network.run, follow=True, on_news=news.append):
         wait_for(lambda: Following() in news, "the first turns")
+        assert "a new record begins" in news.pop(0).text
         yield network, lambda: [each.text for each in news if isinstance(each, Message) and not each.station]
 
 

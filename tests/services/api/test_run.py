@@ -48,6 +48,7 @@ def test_a_run_returns_what_it_did_tells_it_as_news_and_prints_nothing(station, 
     ) and town.new_readings > 0
     assert {town.library} == set(exported.library) and set(town.sources) <= set(exported.source)
     assert town.sources and town.notes and not town.errors
+    assert "a new record begins" in news.pop(0).text
     assert news[:2] == [
         CaughtUp("town", town.new_readings, town.results_written, town.newest_hour),
         LibraryInUse("town", town.library, town.sources, town.notes),

@@ -107,6 +107,10 @@ class LiveSettings:
 
     def begin(self, store: Store | None) -> Connection:
         """Return a connection with the settings in force, and set `stations` to those to serve."""
+        if self._in_force and self._conflicts(self._in_force):
+            self._follows_a_rename()
+        elif store and not self._in_force and self._connection.has_default_store and not store.overview():
+            self._say(Message(None, "note", f"a new record begins in the store {store.database.name}"))
         self.stations = own = self.applied.select(self._only)
         if store:
             self._store = store
