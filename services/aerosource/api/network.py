@@ -167,7 +167,9 @@ class Network(StationGroup):
 
         return DeadLetters(self._connection)
 
-    def rename_station(self, old: str, new: str, *, spool: PathLike | None = None) -> Renamed:
+    def rename_station(
+        self, old: str, new: str, *, spool: PathLike | None = None, force: bool = False
+    ) -> Renamed:
         """Move a station's whole record to a new name, in one transaction. No result changes.
 
         Edit the settings first: running processes then go on. One whose file has the old name stops.
@@ -178,18 +180,23 @@ class Network(StationGroup):
             The name that the record has, and one that no record has.
         spool
             A feed's spool, in which it is renamed too. By default the one beside the settings, if any.
+        force
+            Rename it though the files seem to be another record's. They are then read again.
         """
         from aerosource.api.rename import rename_station
 
-        return rename_station(self._connection, old, new, spool)
+        return rename_station(self._connection, old, new, spool, force)
 
     def rename_instrument(
-        self, station: str, old: str, new: str, *, spool: PathLike | None = None
+        self, station: str, old: str, new: str, *, spool: PathLike | None = None, force: bool = False
     ) -> Renamed:
-        """Do as `rename_station` for an instrument of this station, with its reprocessed readings."""
+        """Do as `rename_station` for an instrument of this station, with its reprocessed readings.
+
+        If both names have a record, and the results are already made without `old`, the two are joined.
+        """
         from aerosource.api.rename import rename_instrument
 
-        return rename_instrument(self._connection, station, old, new, spool)
+        return rename_instrument(self._connection, station, old, new, spool, force)
 
     def migrate(self) -> Migration:
         """Create the store, or bring its layout up to date. Opening it does the latter too."""

@@ -18,13 +18,18 @@ Spool = Annotated[
     str | None,
     Option(metavar="FILE", help="The feed's spool. By default the one beside the settings, if any."),
 ]
+Force = Annotated[
+    bool, Option("--force", help="Though the files seem to be another record's. They are then read again.")
+]
 
 
 @app.command()
-def station(config: Config, old: Old, new: New, store: StoreLocation = None, spool: Spool = None) -> None:
+def station(
+    config: Config, old: Old, new: New, store: StoreLocation = None, spool: Spool = None, force: Force = False
+) -> None:
     """Move a station's whole record to a new name."""
     with aerosource.open_network(config, store) as network:
-        _show(network.rename_station(old, new, spool=spool))
+        _show(network.rename_station(old, new, spool=spool, force=force))
 
 
 @app.command()
@@ -35,10 +40,11 @@ def instrument(
     new: New,
     store: StoreLocation = None,
     spool: Spool = None,
+    force: Force = False,
 ) -> None:
     """Move an instrument's readings, and all that names it, to a new name."""
     with aerosource.open_network(config, store) as network:
-        _show(network.rename_instrument(station, old, new, spool=spool))
+        _show(network.rename_instrument(station, old, new, spool=spool, force=force))
 
 
 def _show(renamed: "Renamed") -> None:

@@ -7,23 +7,25 @@ be revised without an instrument's readings.
 import json
 import shlex
 from collections.abc import Collection, Iterator
-from difflib import get_close_matches
 from functools import cached_property
-from os.path import normpath
-from pathlib import Path
 
 from sqlalchemy import Connection, select
 
 from aerosource.config import REPROCESSED, NetworkSettings, StationSettings
-from aerosource.errors import NameConflictError
-from aerosource.readers.ingest.listing import matches
+from aerosource.errors import InputError, NameConflictError
 from aerosource.station.state.records import Progress
 from aerosource.store import schema
 from aerosource.store.database import Database
 from aerosource.store.former_names import refuse_former_name
-
-COPIES = "feed\t"  # before a station's name, for a spool's copies of its readings; no name has a tab
-_Instrument = tuple[str, str]  # with its station, which comes first
+from aerosource.store.joining import is_contained, may_be_one
+from aerosource.store.likeness import (
+    Evidence,
+    Instrument,
+    Likeness,
+    Scores,
+    clear_pairs,
+    instruments_with_readings,
+)
 
 
 def check_names(
@@ -39,7 +41,7 @@ def name_conflicts(
     connection: Connection, network: NetworkSettings, stations: Collection[str], spool: bool = False
 ) -> list[str]:
     """What stands against running these stations, each with what to do about it."""
-    check = _NameCheck(connection, network, spool)
+    check = NameCheck(connection, network, spool)
     return list(dict.fromkeys(text for station in stations for text in check.conflicts(station)))
 
 
@@ -66,19 +68,20 @@ def _lost(settings: StationSettings, recorded: Collection[str]) -> list[str]:
     return sorted({*recorded} - {*settings.instruments, *settings.left_out})
 
 
-class _NameCheck:
+class NameCheck:
+    """The settings' names against those in one store or spool, within one transaction."""
+
     def __init__(self, connection: Connection, network: NetworkSettings, spool: bool) -> None:
         self._connection, self._network, self._spool = connection, network, spool
         self._place = "the spool" if spool else "the store"
-        self._files = (schema.feed_files if spool else schema.files).c
-        self._folder = network.path.parent.resolve()
+        self._evidence = Evidence(connection, network, spool)
 
     @cached_property
     def _recorded(self) -> dict[str, set[str]]:
-        """The instruments of each station that has a record."""
+        """For each station that has a record, the instruments that count in it."""
         found: dict[str, set[str]] = {}
         if self._spool:
-            streams = select(self._files.station, self._files.instrument).distinct()
+            streams = select(*schema.feed_files.c["station", "instrument"]).distinct()
             for station, stream in self._connection.execute(streams):
                 found.setdefault(station, set()).add(stream.removesuffix(REPROCESSED))
             return found
@@ -95,6 +98,34 @@ class _NameCheck:
         ):
             yield from self._of_a_swap((station, instrument))
 
+    def refuse_crossed(self, station: str | None, old: str, new: str) -> None:
+        """Raise `InputError` if the files show that this rename pairs the wrong two.
+
+        It is of an instrument of `station`, or without one, of a station.
+        """
+        if station is None:
+            records, names = set(self._recorded), set(self._network.stations)
+            score: Scores = self._evidence.of_stations
+        else:
+            records, names = (
+                self._recorded.get(station, set()),
+                set(self._network.stations[station].instruments),
+            )
+            score = self._evidence.at(station)
+        if old not in records or new not in names - records:
+            return
+        ours = max(score(old, new), Likeness.SETTINGS)
+        rivals = [(each, new) for each in sorted(records - {old})]
+        rivals += [(old, each) for each in sorted(names - records - {new})]
+        for record, name in rivals:
+            theirs = score(record, name)
+            if theirs > ours and (record == old or record not in names or theirs > score(record, record)):
+                raise InputError(
+                    f"'{old}' does not seem to be '{new}': the files or columns that the settings give "
+                    f"'{name}' are those of the record '{record}' in {self._place}. Nothing was changed.\n"
+                    "  If you are sure, as when you undo a wrong rename, add `force`"
+                )
+
     def _of_a_new_station(self, station: str) -> Iterator[str]:
         """A station that is only removed keeps its record, so it matters only beside a new one."""
         try:
@@ -103,36 +134,75 @@ class _NameCheck:
             yield str(error)
             return
         network = self._network
-        if lacking := sorted(self._recorded.keys() - {*network.stations, *network.left_out}):
-            old = _likeliest(station, lacking)
-            more = f" and {len(lacking) - 1} more" if len(lacking) > 1 else ""
-            yield (
-                f"the station '{station}' is new to {self._place}, which has '{old}'{more} that the settings "
-                "lack.\n"
-                f"  If it was renamed, keep its record: {self._command('station', old, station)}\n"
-                "  If it is really new, and the rest are retired or run from other settings, put "
-                f"{_key([*network.left_out, *lacking])} on the first line of {network.path.name}"
-            )
+        if not (lacking := sorted(self._recorded.keys() - {*network.stations, *network.left_out})):
+            return
+        new = network.stations.keys() - self._recorded.keys()
+        pairs = clear_pairs(lacking, new, self._evidence.of_stations)
+        if len(lacking) == len(new) == 1:
+            pairs = {lacking[0]: station}
+        old = next((record for record, name in pairs.items() if name == station), None)
+        advice = self._command("station", old or "OLD", station)
+        yield (
+            f"the station '{station}' is new to {self._place}, which has {_listed(lacking, 'and')} that the "
+            "settings lack.\n"
+            f"  If it was renamed, keep its record{'' if old else '. Its files do not show which that is'}: "
+            f"{advice}\n"
+            "  If it is really new, and the rest are retired or run from other settings, put "
+            f"{_key([*network.left_out, *lacking])} on the first line of {network.path.name}"
+        )
 
     def _of_lost_instruments(self, station: str) -> Iterator[str]:
         """A feed harms nothing by sending less, so its spool minds only what may be a rename."""
         settings, recorded = self._network.stations[station], self._recorded[station]
-        lost, new = _lost(settings, recorded), sorted(settings.instruments.keys() - recorded)
+        new, unused = sorted(settings.instruments.keys() - recorded), self._unused(station)
+        lost = _lost(settings, {*recorded, *unused})
+        pairs = clear_pairs(lost, new, self._evidence.at(station))
+        if len(lost) == len(new) == 1 and not self._evidence.has_other_columns(
+            (station, lost[0]), (station, new[0])
+        ):
+            pairs = {lost[0]: new[0]}
+        left_out = _key([*settings.left_out, *lost])
         for old in lost if new or not self._spool else ():
-            command = self._command("instrument", station, old, _likeliest(old, new or ["NEW"]))
+            found = f"{self._place} has readings of the instrument '{old}' at '{station}'"
+            if old in unused and old not in pairs:
+                kept = sorted(recorded & settings.instruments.keys())
+                alike = [each for each in kept if may_be_one(self._connection, station, old, each)]
+                advice = self._rename_advice(station, old, alike[0] if len(alike) == 1 else None, alike)
+                yield (
+                    f"{found}, which the settings lack and the results do not use.\n"
+                    f"  If it was renamed, join its readings to the later record{advice}\n"
+                    f"  If it was removed on purpose, give the station {left_out}"
+                )
+                continue
+            advice = self._rename_advice(station, old, pairs.get(old), new)
             yield (
-                f"{self._place} has readings of the instrument '{old}' at '{station}', which the settings "
-                "lack.\n"
-                f"  If it was renamed, keep its record: {command}\n"
+                f"{found}, which the settings lack.\n"
+                f"  If it was renamed, keep its record{advice}\n"
                 "  If it is retired, keep it in the settings, and end its alerts with "
                 "'aerosource log maintenance'\n"
-                "  To revise every hour without it, give the station "
-                f"{_key([*settings.left_out, *lost])}"
+                f"  To revise every hour without it, give the station {left_out}"
             )
 
-    def _of_a_swap(self, ours: _Instrument) -> Iterator[str]:
+    def _unused(self, station: str) -> set[str]:
+        """The instruments whose readings a run has already dropped, as 0.1.0 did without a word."""
+        if self._spool:
+            return set()
+        settings, recorded = self._network.stations[station], self._recorded[station]
+        kept = recorded & settings.instruments.keys()
+        return {
+            old
+            for old in _lost(settings, instruments_with_readings(self._connection, station) - recorded)
+            if not any(is_contained(self._connection, station, old, each) for each in kept)
+        }
+
+    def _rename_advice(self, station: str, old: str, new: str | None, candidates: list[str]) -> str:
+        """The end of a sentence. Without clear evidence, the command is not ready to be pasted."""
+        doubt = f". The files do not show that it is {_listed(candidates, 'or')}" if candidates else ""
+        return f"{'' if new else doubt}: {self._command('instrument', station, old, new or 'NEW')}"
+
+    def _of_a_swap(self, ours: Instrument) -> Iterator[str]:
         """Both names are still there, so only the files and columns show that they have changed places."""
-        if self._fits(ours, ours):
+        if self._evidence.fits(ours, ours):
             return
         others = (
             (station, name)
@@ -140,7 +210,7 @@ class _NameCheck:
             for name in settings.instruments
             if name in self._recorded.get(station, ()) and (station == ours[0] or name == ours[1])
         )
-        for theirs in (each for each in others if self._fits(ours, each) and not self._fits(each, each)):
+        for theirs in (each for each in others if self._belongs_to(ours, each)):
             if theirs[0] == ours[0]:
                 what, (one, other), where = "instrument", sorted([ours[1], theirs[1]]), [ours[0]]
             else:
@@ -153,32 +223,23 @@ class _NameCheck:
                 + "\n".join(f"    {self._command(what, *where, *step)}" for step in steps)
             )
 
-    def _fits(self, record: _Instrument, configured: _Instrument) -> bool:
-        """Whether the settings of one instrument take some of the files and columns in the record of one."""
-        settings = self._network.stations[configured[0]].instruments[configured[1]]
-        (station, name), readings, folder = record, schema.readings.c, self._folder
-        newest = select(readings.names).filter_by(
-            station=COPIES + station if self._spool else station, instrument=name, status="valid"
-        )
-        columns = json.loads(self._connection.scalar(newest.order_by(readings.start.desc()).limit(1)) or "[]")
-        if columns and not any(map(settings.reads, columns)):
+    def _belongs_to(self, record: Instrument, other: Instrument) -> bool:
+        """Whether a record that does not fit its own settings is plainly that of another instrument."""
+        fits, likeness = self._evidence.fits, self._evidence.likeness
+        if other == record or fits(other, other):
             return False
-        paths = self._connection.scalars(
-            select(self._files.path).filter_by(station=station, instrument=name)
-        ).all()
-        return not paths or any(
-            matches(folder, pattern, Path(normpath(folder / path)))
-            for path in paths
-            for pattern in settings.files
+        too_weak = Likeness.SETTINGS if other[0] == record[0] else Likeness.COLUMNS
+        return fits(record, other) or likeness(record, other) > max(
+            too_weak, likeness(record, record), likeness(other, other)
         )
 
     def _command(self, what: str, *words: str) -> str:
         return shlex.join(["aerosource", "rename", what, str(self._network.path), *words])
 
 
-def _likeliest(name: str, others: list[str]) -> str:
-    by_fold = {each.casefold(): each for each in others}
-    return by_fold[get_close_matches(name.casefold(), by_fold, n=1, cutoff=0)[0]]
+def _listed(names: list[str], word: str) -> str:
+    *others, last = (f"'{name}'" for name in names)
+    return f"{', '.join(others)} {word} {last}" if others else last
 
 
 def _key(names: list[str]) -> str:

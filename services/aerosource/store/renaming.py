@@ -23,7 +23,7 @@ from aerosource.station.state.records import LeftOut, Progress
 from aerosource.station.state.science import with_names
 from aerosource.store import influx_outbox, rows, schema
 from aerosource.store.former_names import station_renames
-from aerosource.store.name_check import COPIES
+from aerosource.store.likeness import COPIES
 from aerosource.store.store import TICK
 from aerosource.times import Seconds
 
@@ -57,7 +57,7 @@ def instruments_in(connection: Connection, station: str) -> set[str]:
 
 def rename_station(connection: Connection, old: str, new: str) -> bool:
     """Returns whether there was a record of this name. Raises `InputError` if the new one has one too."""
-    progress = _locked_progress(connection, old)
+    progress = locked_progress(connection, old)
     if not _is_due(stations_in(connection), old, new):
         return False
     _rewrite(connection, schema.alerts.c.content, old, partial(_with_station, new))
@@ -78,7 +78,7 @@ def rename_station(connection: Connection, old: str, new: str) -> bool:
 
 def rename_instrument(connection: Connection, station: str, old: str, new: str) -> bool:
     """As `rename_station`. Its reprocessed readings go with it."""
-    progress = _locked_progress(connection, station)
+    progress = locked_progress(connection, station)
     if not _is_due(instruments_in(connection, station), old, new):
         return False
     for suffix in ("", REPROCESSED):
@@ -108,16 +108,23 @@ def rename_instrument(connection: Connection, station: str, old: str, new: str) 
     return True
 
 
+def outdate_files(connection: Connection, station: str, instrument: str | None) -> None:
+    """Have the files of an instrument, or of all, read again. What they hold then outranks what is stored."""
+    for table in (schema.files, schema.feed_files):
+        own = [table.c.instrument.in_([instrument, instrument + REPROCESSED])] if instrument else []
+        _rewrite(connection, table.c.state, station, _outdated, *own)
+
+
 def _is_due(recorded: set[str], old: str, new: str) -> bool:
     if old in recorded and new in recorded:
         raise InputError(
-            f"'{new}' has a record of its own, and two cannot be joined. To give its name to '{old}', "
-            f"first rename it, such as to '{new}-old'"
+            f"'{new}' has a record of its own, and two that are in use cannot be joined. To give its name "
+            f"to '{old}', first rename it, such as to '{new}-old'"
         )
     return old in recorded
 
 
-def _locked_progress(connection: Connection, station: str) -> Progress | None:
+def locked_progress(connection: Connection, station: str) -> Progress | None:
     """Every commit begins with its station's row, so none can come between. Nor can another rename."""
     every = select(_stations.station, _stations.progress).order_by(_stations.station).with_for_update()
     found = dict(connection.execute(every).all())
@@ -175,6 +182,11 @@ def _rekey_episodes(connection: Connection, station: str) -> None:
 
 def _with_station(name: str, alert: str) -> str:
     return rows.ALERT.dump_json(replace(rows.ALERT.validate_json(alert), station=name)).decode()
+
+
+def _outdated(packed: bytes) -> bytes:
+    state = rows.unpack_file_state(packed)
+    return rows.pack_file_state(replace(state.outdated_at(state.recalled().rows.keys()), settings=""))
 
 
 def _with_first_stream(stream: str, packed: bytes) -> bytes:

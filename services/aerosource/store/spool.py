@@ -12,7 +12,8 @@ from aerosource.station.readings.reading import Reading
 from aerosource.station.state.stated_readings import runs
 from aerosource.store import rows, schema
 from aerosource.store.database import Database, overwriting
-from aerosource.store.name_check import COPIES, refuse_moved_streams
+from aerosource.store.likeness import COPIES
+from aerosource.store.name_check import refuse_moved_streams
 from aerosource.store.snapshot import FileStates, Snapshot
 from aerosource.times import ALL_TIME, Seconds, hour_of
 

@@ -140,7 +140,7 @@ def _advance(connection: Connection, station: str, sequence: int, values: dict[s
         raise StaleStationError(station)
 
 
-def _commit_time(connection: Connection, station: str) -> Seconds:
+def commit_time(connection: Connection, station: str) -> Seconds:
     """Now, unless this clock is behind the one that stamped the last commit.
 
     A station's commit times rise strictly, so that `as_of` sees its commits in the order they were made.
@@ -149,7 +149,7 @@ def _commit_time(connection: Connection, station: str) -> Seconds:
 
 
 def _write(connection: Connection, station: str, changes: Changes, sequence: int) -> None:
-    committed, detected = _commit_time(connection, station), changes.detected
+    committed, detected = commit_time(connection, station), changes.detected
 
     def stamped(table: Table, records: Sequence[rows.Row]) -> list[rows.Row]:
         shared = {"station": station} | ({"committed": committed} if "committed" in table.c else {})

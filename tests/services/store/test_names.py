@@ -168,6 +168,149 @@ def test_a_swap_of_names_is_refused_until_the_records_are_swapped(tmp_path, nort
     assert site.readings()[moved] == ours
 
 
+def moved(site, **files):
+    for old, new in files.items():
+        (site.folder / f"{old}.csv").rename(site.folder / f"{new}.csv")
+
+
+@pytest.mark.parametrize(
+    ("stations", "crossed", "record"),
+    [
+        (
+            {"north": {"metals": "x", "marga": "y"}, "south": SOUTH},
+            ["instrument", "north", "ions", "metals"],
+            ("north", "metals"),
+        ),
+        (
+            {"mouth": {"xact": "x", "ions": "y"}, "forth": {"xact": "z"}},
+            ["station", "north", "forth"],
+            ("mouth", "xact"),
+        ),
+    ],
+    ids=["instruments", "stations"],
+)
+def test_two_renames_are_paired_by_their_readings_and_a_crossed_one_is_refused(
+    site, stations, crossed, record
+):
+    site.write("a", "Fe", range(12), 100)
+    site.run()
+    ours = site.readings()["north", "xact"]
+    moved(site, a="x", b="y")
+    if "south" not in stations:
+        moved(site, c="z")
+    site.configure(**stations)
+    assert "does not seem to be" in command("rename", crossed[0], site.config, *crossed[1:]).text
+    site.follow(site.refusal())
+    site.run()
+    assert site.readings()[record] == ours
+
+
+def test_without_evidence_no_pairing_is_offered(site):
+    site.configure(north={"metals": "x", "marga": "y"}, south=SOUTH)
+    advice = site.refusal()
+    assert "'marga' or 'metals'" in advice and advice.count(" NEW\n") == 2
+    site.configure(forth={"xact": "x"}, mouth={"xact": "y"})
+    advice = site.refusal()
+    assert "'north' and 'south'" in advice and advice.count(" OLD ") == 2
+    assert (
+        "'aerosource rename station' comes first"
+        in command("rename", "instrument", site.config, "forth", "xact", "b").text
+    )
+
+
+def test_a_crossed_rename_is_noticed_by_the_run_and_can_be_undone_after_one(site):
+    def rename(*steps, force=False):
+        with site.open() as network:
+            for old, new in steps:
+                network.rename_instrument("north", old, new, force=force)
+
+    site.write("a", "Fe", range(12), 100)
+    site.run()
+    before = site.readings()
+    rename(("ions", "metals"), ("xact", "marga"))  # before the edit, so nothing speaks against it
+    moved(site, a="x", b="y")
+    site.configure(north={"metals": "x", "marga": "y"}, south=SOUTH)
+    assert "seem to have swapped" in site.refusal()
+    rename(("metals", "spare"), ("spare", "metals"), force=True)
+    site.run()
+    rename(("metals", "spare"), ("marga", "metals"), ("spare", "marga"), force=True)
+    site.write("y", "SO4", range(12))
+    site.run()
+    assert site.readings()["north", "metals"] == before["north", "xact"]
+    assert site.readings()["north", "marga"] == before["south", "xact"]  # the same twelve values
+
+
+def as_the_first_release_did(site, **instruments):
+    """It ran without a word, as today's does with `left_out`."""
+    site.configure(keys='left_out = ["xact"]', north=instruments)
+    site.run()
+    site.configure(north=instruments)
+
+
+def test_a_record_that_an_earlier_rename_left_behind_is_joined(tmp_path, location):
+    site = Site(tmp_path, location)
+    site.run()
+    before = site.readings()["north", "xact"]
+    site.write("a", "Fe", range(6, 12))
+    as_the_first_release_did(site, metals="a", ions="b")
+    site.write("a", "Fe", [6, 7, 8, 9, 10, 11, 12])
+    with site.open() as network, pytest.raises(InputError, match="do not seem to be one instrument"):
+        network.rename_instrument("north", "xact", "ions")
+    site.follow(site.refusal())
+    site.run()
+    assert site.readings()["north", "metals"] == before + 13.5
+
+
+def test_a_record_that_was_left_behind_matters_only_if_readings_are_missing(site):
+    as_the_first_release_did(site, metals="a", ions="b")
+    site.run()
+    site.configure(keys='left_out = ["xact", "metals"]', north={"ions": "b"})
+    site.run()
+    site.configure(north={"ions": "b"})
+    assert 'removed on purpose, give the station left_out = ["metals", "xact"]' in site.refusal()
+
+
+def test_a_copy_of_the_settings_begins_no_second_store_unless_that_is_named(site):
+    copy = site.config.with_name("copy.toml")
+    copy.write_text(site.config.read_text())
+    done = command("run", copy, "--once")
+    assert done.status == 2 and f"--store {site.config.with_suffix('.db')}" in done.text
+    assert not copy.with_suffix(".db").exists()
+    assert command("migrate", copy, "--store", copy.with_suffix(".db")).status == 0
+    assert f"begins in the store {copy.with_suffix('.db')}" in command("run", copy, "--once").text
+
+
+def test_an_emptied_store_is_not_made_anew_by_reading_it(site):
+    site.config.with_suffix(".db").write_bytes(b"")
+    done = command("status", site.config)
+    assert done.status == 2 and "is empty" in done.text and "aerosource restore" in done.text
+
+
+def test_a_run_follows_a_rename_of_a_station_that_was_taken_over_without_a_warning(site, monkeypatch):
+    for name in ("SETTLE", "LOOK_EVERY", "ASK_STORE_EVERY"):
+        monkeypatch.setattr(live_settings, name, 0)
+    monkeypatch.setattr(run, "POLL_EVERY", 0.01)
+    other = site.config.with_name("other.toml")
+    other.write_text(site.config.read_text().replace("[stations.south]", "[stations.south]\nwindow_days = 9"))
+    stop, told = threading.Event(), []
+
+    def operator(news):
+        told.append(text := getattr(news, "text", ""))
+        if isinstance(news, run.Following):
+            with open_network(other, site.config.with_suffix(".db")) as network:
+                network["south"].run()
+        elif "has taken over" in text:
+            site.configure(north=NORTH, east=SOUTH)
+        elif "stay in use" in text:
+            site.follow(text)
+        elif "are in use" in text or "left alone" in text:
+            stop.set()
+
+    with site.open() as network:
+        network.run(follow=True, stop=stop, on_news=operator)
+    assert not any("left alone" in text for text in told)
+
+
 def test_a_rename_that_is_refused_or_fails_changes_nothing(site, monkeypatch):
     before = site.readings()
     with site.open() as network:
