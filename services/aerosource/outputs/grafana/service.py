@@ -11,6 +11,7 @@ from aerosource.outputs.grafana.queries import Query, stepped
 SILENT_AFTER = 60  # s, or four reports
 SHORTEST_STEP = "1m"  # longer than the time between reports, so that an empty step means a silent process
 SINCE_START = "counted since each process started"
+AFTER_A_LOSS = "If this rises, have the feeds and loggers publish again."
 
 
 def dashboard(datasource: str) -> Dashboard:
@@ -54,6 +55,30 @@ def dashboard(datasource: str) -> Dashboard:
         )
         .with_panel(
             _each("refitter", "Fits", f"Fits by their outcome, {SINCE_START}.", fits, "$tag_instance: $col")
+        )
+        .with_panel(
+            _each(
+                "worker",
+                "Expired messages",
+                f"Messages that Kafka deleted before they were stored, {SINCE_START}. {AFTER_A_LOSS}",
+                'last("expired_messages")',
+            )
+        )
+        .with_panel(
+            _each(
+                "worker",
+                "Lost logs",
+                f"Times that a partition no longer held what had been read, {SINCE_START}. {AFTER_A_LOSS}",
+                'last("lost_logs")',
+            )
+        )
+        .with_panel(
+            _waiting(
+                "Unapplied settings",
+                "1 while a process refuses an edit to the settings, or needs a restart. See its log.",
+                "unapplied_settings",
+                "any process",
+            )
         )
     )
 

@@ -12,7 +12,7 @@ from support.grafana.network import (
 )
 
 OWN_FIGURES = {
-    "worker": ("lag", "messages", "dead_letters"),
+    "worker": ("lag", "messages", "dead_letters", "expired_messages", "lost_logs"),
     "refitter": ("fits_accepted", "fits_rejected", "fits_failed"),
     "run": (),
 }
@@ -31,7 +31,10 @@ def reports(write):
     rng, made = np.random.default_rng(0), []
     for (role, instance), minutes in PROCESSES.items():
         for time in (END + minute * MINUTE + n * MINUTE / 4 for minute in minutes for n in range(4)):
-            figures = {name: int(rng.integers(50)) for name in ("outbox", "due", *OWN_FIGURES[role])}
+            figures = {
+                name: int(rng.integers(50))
+                for name in ("outbox", "due", "unapplied_settings", *OWN_FIGURES[role])
+            }
             figures["ready"] = int(role != "run" and time > END)
             write([service_point(role, instance, time.timestamp(), figures)])
             made.append(
@@ -55,10 +58,16 @@ def test_a_process_that_stopped_reporting_is_listed_as_silent(view, reports):
     }
 
 
-@checks("service", "Lag", "Messages", "Dead letters")
+@checks("service", "Lag", "Messages", "Dead letters", "Expired messages", "Lost logs")
 @pytest.mark.parametrize(
     ("title", "figure", "taken"),
-    [("Lag", "lag", "max"), ("Messages", "messages", "last"), ("Dead letters", "dead_letters", "last")],
+    [
+        ("Lag", "lag", "max"),
+        ("Messages", "messages", "last"),
+        ("Dead letters", "dead_letters", "last"),
+        ("Expired messages", "expired_messages", "last"),
+        ("Lost logs", "lost_logs", "last"),
+    ],
 )
 def test_each_worker_has_a_line_that_breaks_while_it_is_silent(view, reports, title, figure, taken):
     workers = rows(reports, role="worker").groupby("instance")
@@ -66,9 +75,14 @@ def test_each_worker_has_a_line_that_breaks_while_it_is_silent(view, reports, ti
     assert_draws(view("service", END - HOUR, NOW).panel(title), expected, MINUTE)
 
 
-@checks("service", "Outbox", "Refits due")
+@checks("service", "Outbox", "Refits due", "Unapplied settings")
 @pytest.mark.parametrize(
-    ("title", "figure", "name"), [("Outbox", "outbox", "days"), ("Refits due", "due", "stations")]
+    ("title", "figure", "name"),
+    [
+        ("Outbox", "outbox", "days"),
+        ("Refits due", "due", "stations"),
+        ("Unapplied settings", "unapplied_settings", "any process"),
+    ],
 )
 def test_the_stores_backlog_is_not_added_up_over_processes(view, reports, title, figure, name):
     expected = {name: reports.groupby("minute")[figure].max()}
