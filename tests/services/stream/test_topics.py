@@ -2,18 +2,19 @@
 
 import time
 import uuid
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 from kafka import OffsetAndMetadata, TopicPartition
 from kafka.admin import ConfigResource, ConfigResourceType
+from kafka.errors import NoError
 
 from aerosource.config.servers import KafkaSettings
-from aerosource.errors import InputError
+from aerosource.errors import InputError, ServerError
 from aerosource.stream.broker import Broker, Record
 from aerosource.stream.dead_letters import Waiting, dead_letter, received
 from aerosource.stream.topics import Topics
-from support.processes import make_topic
+from support.processes import make_topic, wait_for
 
 
 @pytest.fixture
@@ -100,8 +101,12 @@ def test_what_version_0_1_discarded_outlasts_its_group(broker):
     Topics(broker).ensure()
     dead_letter(broker, refusals(1, 2, 3))
     group, place = f"{broker.settings.group}.dead", TopicPartition(broker.settings.dead_letters, 0)
-    with broker.admin() as admin:
-        admin.alter_group_offsets(group, {place: OffsetAndMetadata(2)})
+
+    def commit():
+        with suppress(ServerError), broker.admin() as admin:  # a new broker first makes its topic of offsets
+            return set(admin.alter_group_offsets(group, {place: OffsetAndMetadata(2)}).values()) == {NoError}
+
+    wait_for(commit, "the group's offset", 30)
     assert waiting(broker) == ["0:3"]
     with broker.admin() as admin:
         admin.delete_groups([group])
