@@ -13,6 +13,7 @@ import numpy as np
 from aerosource_models.arrays import Indices, Mask, Matrix, Vector
 from aerosource_models.observations import Bounds, Observations
 from aerosource_models.pmf.solver import PmfFit, Solver, scaled_residuals
+from aerosource_models.statistics import medians
 
 # These are chosen.
 LEAST_BRIDGE_ERROR = 0.02  # share of a source's mean
@@ -78,7 +79,7 @@ def fit_event(
         fit, variability = _fit_alone(observations, count, profiles, pulled, robust, starts, seed)
         if not done:
             event = fit.contributions[:, count:] @ fit.profiles[count:]
-            masked &= masked_by(event, known, np.nanmedian(observations.uncertainty, axis=0), mean)
+            masked &= masked_by(event, known, medians(observations.uncertainty), mean)
             series[rows] = np.where(masked, np.nan, fit.contributions[:, :count])
     return EventFit(fit, variability)
 
