@@ -132,9 +132,9 @@ class FileReader:
         added = sorted(filter(settings.is_species, set(columns) - raw)) if raw else []
         notes = []
         if lacking:
-            notes.append(f"it has no value of {_some(lacking)}, so the instrument has none in its range")
+            notes.append(f"it has no value of {some_of(lacking)}, so the instrument has none in its range")
         if added:
-            notes.append(f"it has {_some(added)}, which no raw file has")
+            notes.append(f"it has {some_of(added)}, which no raw file has")
         return notes
 
     def with_uncertainties(
@@ -150,7 +150,7 @@ class FileReader:
         return Contents(replace(own.state, joined=joined, notes=own.state.notes + notes), readings)
 
 
-def _some(names: list[str]) -> str:
+def some_of(names: list[str]) -> str:
     shown = ", ".join(names[:NAMES_SHOWN])
     return f"{shown} and {len(names) - NAMES_SHOWN} more" if len(names) > NAMES_SHOWN else shown
 

@@ -8,12 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aerosource.config import REPROCESSED
 from aerosource.errors import InputError
 from aerosource.readers.ingest.contents import Contents, FileReader, without
 from aerosource.readers.ingest.file_state import CONVERTED, UNREAD, FileState
+from aerosource.readers.ingest.foreign_files import ForeignFiles
 from aerosource.readers.ingest.listing import Listing, written_at
 from aerosource.readers.ingest.repeated_hour import folds_of
 from aerosource.readers.ingest.stated_errors import uncertainties_of
+from aerosource.station.fingerprint import fingerprint
 from aerosource.station.readings.bundles import overlaid, samples_in
 from aerosource.station.readings.reading import Reading
 from aerosource.text import UnreadableFileError
@@ -56,6 +59,7 @@ class FileSet:
         self._now = now
         self._folds = {path: state.fold for path, state in known.items() if state.doubt}
         self._contents = lru_cache(FILES_KEPT_OPEN)(self._read)
+        self._foreign = ForeignFiles(listing, self.states, reader.settings_digest, self._state_now)
 
     def news(self, take_in: Callable[[list[str]], Iterable[News]]) -> Iterator[News]:
         """`take_in` is given the files of values that have changed, oldest first."""
@@ -75,13 +79,36 @@ class FileSet:
 
     def contents(self, path: str) -> Contents:
         """A file that now belongs to another stream holds nothing for this one."""
-        return self._contents(path, self._folds.get(path)) if path in self._files else Contents(UNREAD, {})
+        if path not in self._files:
+            return Contents(UNREAD, {})
+        contents = self._unjudged(path)
+        if self._is_raw(path) and (refusal := self._foreign.refusal(path, contents.state)):
+            return Contents(FileState(error=refusal, failed_with=self._attempt(path) + self._company), {})
+        return contents
+
+    def _unjudged(self, path: str) -> Contents:
+        return self._contents(path, self._folds.get(path))
+
+    def _state_now(self, path: str) -> FileState:
+        """A file with a fault of its own is not read again until it changes."""
+        known = self.known.get(path, UNREAD)
+        return known if known.failed_with == self._attempt(path) else self._unjudged(path).state
+
+    def _is_raw(self, path: str) -> bool:
+        return path in self.value_files and not self.stream.endswith(REPROCESSED)
+
+    @cached_property
+    def _company(self) -> str:
+        """A file that was refused for differing from the others is judged again when they change."""
+        return fingerprint(sorted((path, each.signature) for path, each in self.value_files.items()))
 
     def advance(self, path: str) -> tuple[FileState, Contents]:
         """Read the file, and remember that. Returns its earlier state too."""
         before, contents = self.states.get(path, UNREAD), self.contents(path)
         if (read := contents.state).error:  # it keeps the state that it has
             contents = Contents(replace(before, error=read.error, failed_with=read.failed_with), {})
+        elif read.rows and self._is_raw(path):
+            self._foreign.note(read)
         self.states[path] = contents.state
         if "_holders" in vars(self):
             for key in contents.state.rows.keys() - before.rows.keys():
@@ -103,7 +130,8 @@ class FileSet:
     def _is_due(self, path: str) -> bool:
         state = self.known.get(path, UNREAD)
         if state.error:
-            return state.failed_with != self._attempt(path)
+            attempt = self._attempt(path)
+            return state.failed_with != attempt and state.failed_with != attempt + self._company
         return (state.signature, state.settings) != (
             self._files[path].signature,
             self._reader.settings_digest,
