@@ -41,13 +41,15 @@ from aerosource_models.pmf.screening import TOO_FEW_SPECIES
 class LibraryStatus:
     """The library in force and how it came to be or, if there is none, why not.
 
-    `failed` is set if the lack of a library is an error, and not just a lack of data so far.
+    `failed` is set if the lack of a library is an error, and not just a lack of data so far. `due` is set if
+    there are readings enough, and only the fit is lacking.
     """
 
     library: Library | None
     explanation: str
     failed: bool
     warnings: list[str]
+    due: bool = False
 
 
 def library_status(station: StationState, now: Seconds) -> LibraryStatus:
@@ -89,6 +91,7 @@ def library_status(station: StationState, now: Seconds) -> LibraryStatus:
             explanation,
             failed,
             [*of_readings, *unmatched_limits(station, None), *archetype_warnings(station, None, False)],
+            due=bool(drafts) and last is None and not accepted,
         )
     return LibraryStatus(
         library,
@@ -114,7 +117,8 @@ def _not_started(station: StationState) -> list[str]:
         return []
     return [
         f"'{name}' has not started: it has no readings, and raises no alert until it has. To be alerted "
-        "if it does not start, log maintenance up to the time at which it should"
+        "if it does not start, run 'aerosource log maintenance' for it, with today's date as `start`, the "
+        "time at which it should start as `end`, and a `reason`"
         for name in sorted(station.settings.instruments.keys() - timeline.expected_from().keys())
     ]
 

@@ -135,7 +135,7 @@ def _with_tables(check: StationCheck, files: StationFiles, now: Seconds) -> Stat
         reasons=reasons,
         species=species,
         reprocessed=reprocessed_table(settings, files),
-        library=library.explanation,
+        library="there are enough readings to fit a library" if library.due else library.explanation,
     )
 
 
