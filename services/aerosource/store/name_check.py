@@ -15,6 +15,7 @@ from aerosource.config import REPROCESSED, NetworkSettings, StationSettings
 from aerosource.errors import InputError, NameConflictError
 from aerosource.station.state.records import Progress
 from aerosource.store import schema
+from aerosource.store.column_check import column_conflicts
 from aerosource.store.database import Database
 from aerosource.store.former_names import refuse_former_name
 from aerosource.store.joining import is_contained, may_be_one
@@ -97,6 +98,10 @@ class NameCheck:
             self._recorded[station] & self._network.stations[station].instruments.keys()
         ):
             yield from self._of_a_swap((station, instrument))
+        if not self._spool:
+            yield from column_conflicts(
+                self._connection, self._folder, station, self._network.stations[station]
+            )
 
     def refuse_crossed(self, station: str | None, old: str, new: str) -> None:
         """Raise `InputError` if the files show that this rename pairs the wrong two.

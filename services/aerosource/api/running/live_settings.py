@@ -19,9 +19,10 @@ from aerosource.config import NetworkSettings, StationSettings, load_settings
 from aerosource.config.edits import check_whole, describe_changes
 from aerosource.config.servers import MissingSecretError
 from aerosource.errors import InputError, NameConflictError, ServerError, StoreChangedError
+from aerosource.store.column_check import awaits_columns
 from aerosource.store.name_check import check_names
 from aerosource.store.store import Store
-from aerosource.store.stored_station import SupersededError
+from aerosource.store.stored_station import SupersededError, stored_settings
 from aerosource.text import read_text
 
 LOOK_EVERY = 0.5  # s, at the files
@@ -111,6 +112,8 @@ class LiveSettings:
             self._follows_a_rename()
         elif store and not self._in_force and self._connection.has_default_store and not store.overview():
             self._say(Message(None, "note", f"a new record begins in the store {store.database.name}"))
+        if store and not self._in_force:
+            self._await_columns(store)
         self.stations = own = self.applied.select(self._only)
         if store:
             self._store = store
@@ -126,6 +129,17 @@ class LiveSettings:
                 check_names(store.database, in_force, self.stations)
             self._in_force = in_force
         return self._with(in_force)
+
+    def _await_columns(self, store: Store) -> None:
+        """A worker must store the readings that bring a new column, so it starts with earlier settings."""
+        for name, settings in self.applied.select(self._only).items():
+            with store.database.reading() as connection:
+                awaits = awaits_columns(connection, self._connection.folder, name, settings)
+            digest = store.overview()[name].runner_settings if awaits else None
+            if earlier := digest and stored_settings(store, name, digest):
+                stations = self.applied.stations | {name: earlier}
+                self.applied = self.applied.model_copy(update={"stations": stations})
+                self._next_try = -math.inf  # its own are then an edit that waits
 
     def _conflicts(self, settings: NetworkSettings) -> dict[str, str]:
         """Why the store refuses some of the stations that are served."""
