@@ -27,3 +27,12 @@ def test_an_event_takes_its_own_sulfate_although_no_species_tells_it_from_the_re
     fit = fit_event(seen, KNOWN, series, rows, DISPLAY[None] > 0).fit
     assert fit.profiles[-1, 0] / fit.profiles[-1, 2] == pytest.approx(1, rel=0.06)
     assert fit.contributions[:, :2] == pytest.approx(true, rel=0.15)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_species_may_be_missing_throughout_an_event():
+    rows, series = np.arange(20, 24), np.ones((50, 2))
+    exact = series[rows] @ KNOWN + 30 * DISPLAY
+    exact[:, 1], series[rows] = np.nan, np.nan
+    fit = fit_event(Observations.of(exact, 0.02 * exact + 0.001), KNOWN, series, rows, DISPLAY[None] > 0).fit
+    assert np.isfinite(fit.contributions).all()

@@ -94,3 +94,8 @@ def test_the_command_refuses_a_file_without_loading_the_slow_libraries(tmp_path)
 def test_an_unknown_station_is_refused(tmp_path):
     with pytest.raises(InputError, match="the nearest is 's'"):
         open_network(settings_in(tmp_path, i=TABLE))["t"].check()
+
+
+def test_it_says_that_the_readings_suffice_and_nothing_of_work_that_is_due(tmp_path):
+    write_hours(tmp_path / "a.csv", range(400), Fe=np.arange(400) + 1.5)
+    assert checked(tmp_path).library == "there are enough readings to fit a library"

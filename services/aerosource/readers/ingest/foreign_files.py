@@ -39,9 +39,10 @@ class ForeignFiles:
 
     def refusal(self, path: str, state: FileState) -> str:
         """Why a file that has just been read is not to be used, if it is not."""
-        if not state.rows:
-            return ""
-        cause = self._other_species(path, state) or self._nothing_in_their_place(state)
+        before = self._states.get(path, UNREAD)
+        if not state.rows or (before.signature == state.signature and not before.error):
+            return ""  # a file that was accepted stays so until it changes
+        cause = self._other_species(before, state) or self._nothing_in_their_place(state)
         return cause and f"{self._listing.folder / path}: {cause}"
 
     def note(self, state: FileState) -> None:
@@ -50,9 +51,9 @@ class ForeignFiles:
         if "_measured" in vars(self) and self._measures(state):
             self._measured.update(state.rows)
 
-    def _other_species(self, path: str, state: FileState) -> str:
+    def _other_species(self, before: FileState, state: FileState) -> str:
         """Columns that the settings name are the instrument's, whichever files it has."""
-        before, own, columns = self._states.get(path, UNREAD), self._own, _by_meaning(state.columns)
+        own, columns = self._own, _by_meaning(state.columns)
         if self._undecided:
             return self._undecided
         if before.columns and not before.error and before.settings != self._settings_digest:
