@@ -3,6 +3,7 @@
 from contextlib import closing
 
 import pytest
+import tomlkit
 from sqlalchemy import delete
 
 from aerosource import InputError, open_network
@@ -12,17 +13,14 @@ from aerosource.config import load_settings
 from aerosource.store import schema
 from aerosource.store.name_check import check_names
 from aerosource.store.store import Store
+from support.following import TABLE
 
-SETTINGS = """[stations.town]
+SETTINGS = f"""[stations.town]
 timezone = "UTC"
 [stations.town.instruments.a]
-format = "table"
-files = "a*.csv"
-clock = "UTC"
-stamp = "start"
-unit = "ug/m3"
+{tomlkit.dumps(TABLE | {"files": "a*.csv"})}
 species = ["Fe", "Cu"]
-detection_limit = { Fe = 0.1 }
+detection_limit = {{ Fe = 0.1 }}
 mass = "PM25"
 wind_speed = "WS"
 tracers = ["NOx"]
