@@ -100,7 +100,7 @@ class NameCheck:
             yield from self._of_a_swap((station, instrument))
         if not self._spool:
             yield from column_conflicts(
-                self._connection, self._folder, station, self._network.stations[station]
+                self._connection, self._network.path.parent, station, self._network.stations[station]
             )
 
     def refuse_crossed(self, station: str | None, old: str, new: str) -> None:
