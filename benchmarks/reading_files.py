@@ -154,7 +154,7 @@ def limits() -> None:
             (folder / "a.dat").write_text(text())
             measure(f"past the limit ({name}), check", folder, "-m", "aerosource", "check", "n.toml")
             run_once("  run --once", folder)
-            print(f"  {(folder / 'log').read_text().splitlines()[0].rpartition('a.dat')[2]}")
+            print(f"  {(folder / 'log').read_text().partition('a.dat')[2].splitlines()[0]}")
 
 
 def declared() -> None:
