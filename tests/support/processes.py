@@ -97,6 +97,7 @@ class Process:
     def entries(self, message):
         """Every line must be JSON."""
         lines = self.log.rpartition("\n")[0].splitlines()
+        assert not (plain := [line for line in lines if not line.startswith("{")]), "\n".join(plain)
         return [entry for entry in map(json.loads, lines) if entry["message"] == message]
 
     def get(self, path):

@@ -108,16 +108,14 @@ def _serve(pipe: Connection) -> None:
         os.setpgid(0, 0)
         os.nice(NICENESS)
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    while True:
-        try:
+    with suppress(EOFError, OSError):  # the parent has gone, perhaps within a message
+        while True:
             job = pipe.recv()
-        except EOFError:
-            return
-        try:
-            outcome = job.run()
-        except Exception:
-            outcome = traceback.format_exc()
-        pipe.send(outcome)
+            try:
+                outcome = job.run()
+            except Exception:
+                outcome = traceback.format_exc()
+            pipe.send(outcome)
 
 
 def _end_with_parent() -> None:

@@ -3,6 +3,8 @@
 import json
 import logging
 import os
+import sys
+import threading
 import time
 
 from aerosource.config.servers import INFLUXDB_TOKEN, KAFKA_PASSWORD
@@ -68,3 +70,9 @@ def start_logging(role: str) -> None:
     logging.getLogger("aerosource").setLevel(logging.INFO)
     logging.getLogger("kafka.net.selector").setLevel(logging.ERROR)  # it warns of every busy moment
     logging.captureWarnings(True)
+    sys.unraisablehook = threading.excepthook = _log_uncaught
+
+
+def _log_uncaught(event: "sys.UnraisableHookArgs | threading.ExceptHookArgs") -> None:
+    """Python would print these, of a thread or a destructor, as plain text."""
+    logging.getLogger("python").error("an exception was not caught", exc_info=event.exc_value)
