@@ -4,13 +4,14 @@ import os
 import threading
 import uuid
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, suppress
 from types import SimpleNamespace
 
 import pytest
 from kafka import KafkaProducer, TopicPartition
 
 from aerosource.config.servers import KafkaSettings
+from aerosource.errors import ServerError
 from aerosource.store.positions import Position, note_positions, positions
 from aerosource.store.store import Store
 from aerosource.stream.broker import Broker, Record
@@ -134,6 +135,12 @@ def test_a_broker_that_lost_the_end_of_its_log_loses_nothing_more(own_log, own_k
     segment.write_bytes(segment.read_bytes()[:on_disk])
     own_kafka.start()
     log.broker.close()
+
+    def is_led():
+        with suppress(ServerError):  # the broker answers before it leads its partitions again
+            return log.broker.ends(log.topic) == {0: 5}
+
+    wait_for(is_led, "the partition has its leader", 60)
     log.publish([100, 101])
     assert log.take() == [*range(5), 100, 101]
     assert log.counts["lost_logs"] == 1
