@@ -28,6 +28,7 @@ def constrained(*rules, dataset=SMALL.dataset, **options):
     return solve(prepare(dataset, Options(sources=2, starts=3, constraints=constraints, **options)), 2)
 
 
+@pytest.mark.filterwarnings("ignore:Values in x were outside bounds")  # the reference, in older SciPy
 def test_a_general_optimiser_finds_nothing_better_under_the_floor_ratios_and_a_pull():
     base = constrained(floor=-0.2, robust=False).fit.profiles
     a, b, c = np.argsort(-base[0])[:3]

@@ -85,7 +85,8 @@ def test_the_parts_sum_to_the_mass_and_a_mean_is_the_same_everywhere(stored, see
     monitor = pd.Series(published.mass).groupby(civil.strftime("%F" if period == "day" else "%Y-%m"))
     assert (table.query("source == 'not_apportioned'").value > 0).all()
     for label, rows in table.groupby("period"):
-        length = (pd.Timestamp(rows.end.iloc[0]) - pd.Timestamp(rows.time.iloc[0])) / pd.Timedelta(hours=1)
+        start, end = (pd.Timestamp(str(rows[key].iloc[0])) for key in ("time", "end"))
+        length = (end - start) / pd.Timedelta(hours=1)
         if monitor.count()[label] >= 0.75 * length:
             mass = monitor.mean()[label]
             assert (*rows.mass.unique(), rows.value.sum(), rows.share.sum()) == pytest.approx(
