@@ -15,9 +15,10 @@ from aerosource.errors import InputError, ServerError, nearest
 from aerosource.outputs.alerts.backtest import AlertHistory
 from aerosource.outputs.alerts.message import Message
 from aerosource.outputs.alerts.policy import EXPIRES_AFTER, unrouted_warnings
-from aerosource.outputs.episode_wording import headline, listed
+from aerosource.outputs.episode_wording import headline
 from aerosource.outputs.file_formats import TABLE_FORMATS
 from aerosource.outputs.tables import exports
+from aerosource.phrases import listed
 from aerosource.station.fingerprint import fingerprint
 from aerosource.store.alert_outbox import AlertOutbox, Silence
 from aerosource.times import HOURS_PER_DAY, SECONDS_PER_DAY, Seconds, iso, midnight_before

@@ -1,9 +1,9 @@
 """An episode in words, the same in messages, the terminal, the report and Grafana."""
 
 import math
-from collections.abc import Sequence
 
 from aerosource.config import StationSettings, zone
+from aerosource.phrases import listed
 from aerosource.station.library import UNEXPLAINED
 from aerosource.station.state.episode import Alert, Amount, Detail, Episode
 from aerosource.times import Hour, datetime_of, start_of
@@ -18,16 +18,6 @@ VERDICTS = {
     Verdict.WITHIN: "was on course to pass the limit of {limit:g}, but did not",
     Verdict.TOO_FEW_HOURS: "was on course to pass the limit of {limit:g}, but has too few hours to be judged",
 }
-
-
-def listed(words: Sequence[str]) -> str:
-    """Such as 'Sr, Ba and K'."""
-    return f"{', '.join(words[:-1])} and {words[-1]}" if len(words) > 1 else "".join(words)
-
-
-def few(words: Sequence[str], most: int) -> str:
-    """List the first `most`, and count the rest."""
-    return listed([*words[:most], f"{len(words) - most} more"] if len(words) > most + 1 else words)
 
 
 def hour_text(hour: Hour, timezone: str) -> str:

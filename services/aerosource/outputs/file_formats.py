@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from aerosource.errors import InputError
+from aerosource.phrases import listed
 
 
 @dataclass(frozen=True)
@@ -55,8 +56,7 @@ def format_of(path: Path, formats: Sequence[FileFormat]) -> FileFormat:
     for each in formats:
         if suffix in each.suffixes:
             return each
-    *others, last = (f"{each.suffixes[0]} for {each.name}" for each in formats)
-    possible = f"{', '.join(others)} or {last}" if others else last
+    possible = listed([f"{each.suffixes[0]} for {each.name}" for each in formats], "or")
     raise InputError(f"{path}: this cannot be written as {suffix}; end the name in {possible}", "out")
 
 

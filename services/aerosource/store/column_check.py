@@ -90,12 +90,10 @@ def _named(settings: InstrumentSettings, key: str) -> list[str]:
 
 def _last_settings(connection: Connection, station: str) -> Mapping[str, dict[str, Any]]:
     """Each instrument's keys: the last runner's or, after a rename or an upgrade, those of the results."""
-    snapshot, stored = Snapshot(connection, station), schema.settings.c
+    snapshot = Snapshot(connection, station)
     for digest in (snapshot.runner_settings(), snapshot.progress().settings):
-        if content := connection.scalar(
-            select(stored.content).filter_by(station=station, fingerprint=digest)
-        ):
-            return dict(json.loads(content)["instruments"])
+        if stated := snapshot.stated_settings(digest):
+            return dict(stated["instruments"])
     return {}
 
 

@@ -109,11 +109,9 @@ class Evidence:
 
     def _last_settings(self, record: Instrument) -> dict[str, Any]:
         """The keys that its last runner was given. A spool has none, nor has a store after a rename."""
-        owner = select(schema.stations.c.runner_settings).filter_by(station=record[0]).scalar_subquery()
-        query = select(schema.settings.c.content).filter_by(station=record[0], fingerprint=owner)
-        return dict(
-            json.loads(self._connection.scalar(query) or "{}").get("instruments", {}).get(record[1], {})
-        )
+        snapshot = Snapshot(self._connection, record[0])
+        stated = snapshot.stated_settings(snapshot.runner_settings())
+        return dict(stated.get("instruments", {}).get(record[1], {}))
 
     def _columns(self, configured: Instrument) -> set[str]:
         """Those in its files, or where there are none, those that its settings name."""

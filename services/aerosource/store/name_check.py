@@ -13,6 +13,7 @@ from sqlalchemy import Connection, select
 
 from aerosource.config import REPROCESSED, NetworkSettings, StationSettings
 from aerosource.errors import InputError, NameConflictError
+from aerosource.phrases import listed
 from aerosource.station.state.records import Progress
 from aerosource.store import schema
 from aerosource.store.column_check import column_conflicts
@@ -242,9 +243,8 @@ class NameCheck:
         return shlex.join(["aerosource", "rename", what, str(self._network.path), *words])
 
 
-def _listed(names: list[str], word: str) -> str:
-    *others, last = (f"'{name}'" for name in names)
-    return f"{', '.join(others)} {word} {last}" if others else last
+def _listed(names: list[str], last: str) -> str:
+    return listed([f"'{name}'" for name in names], last)
 
 
 def _key(names: list[str]) -> str:

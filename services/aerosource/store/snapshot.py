@@ -1,5 +1,6 @@
 """Read one station as it stood at one moment."""
 
+import json
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import nullcontext
@@ -160,6 +161,11 @@ class Snapshot:
     def runner_settings(self) -> str | None:
         """A digest of the settings of the runner that last wrote."""
         return self._own_row.get("runner_settings")
+
+    def stated_settings(self, digest: str | None) -> dict[str, Any]:
+        """The keys of the station's settings that have this digest. Empty if none are stored."""
+        query = select(schema.settings.c.content).filter_by(station=self._station, fingerprint=digest)
+        return dict(json.loads(self._connection.scalar(query) or "{}"))
 
     def due(self) -> bool:
         """Whether a runner or refitter has work here."""

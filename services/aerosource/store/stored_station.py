@@ -7,8 +7,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from sqlalchemy import select
-
 from aerosource import clock
 from aerosource.config import ArchetypeSettings, InstrumentSettings, StationSettings
 from aerosource.errors import InputError, NameConflictError
@@ -16,7 +14,6 @@ from aerosource.station.fingerprint import fingerprint
 from aerosource.station.state.records import Changes
 from aerosource.station.state.station import StationState
 from aerosource.station.work import Job, Step, Work, catch_up
-from aerosource.store import schema
 from aerosource.store.name_check import refuse_lost_instruments
 from aerosource.store.snapshot import FileStates, Snapshot
 from aerosource.store.store import StaleStationError, Store
@@ -44,12 +41,10 @@ def as_stated(settings: StationSettings) -> str:
 
 def stored_settings(store: Store, station: str, digest: str) -> StationSettings | None:
     """The settings with which a runner took the station over. None if another version stored other keys."""
-    query = select(schema.settings.c.content).filter_by(station=station, fingerprint=digest)
     with store.database.reading() as connection:
-        content = connection.scalar(query)
-    if content is None:
+        keys = Snapshot(connection, station).stated_settings(digest)  # checked before they were stored
+    if not keys:
         return None
-    keys = json.loads(content)  # these were checked and converted before they were stored
     keys["instruments"] = {name: _instrument(each) for name, each in keys["instruments"].items()}
     keys["archetypes"] = {
         name: ArchetypeSettings.model_construct(**each) for name, each in keys.get("archetypes", {}).items()

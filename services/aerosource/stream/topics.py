@@ -107,7 +107,8 @@ class Topics:
             yield f"it keeps messages for only {span}; set its retention.ms to {wanted}"
         if (room := int(configs["retention.bytes"])) != FOR_EVER:
             yield f"it keeps only {room:,} bytes a partition; set its retention.bytes to {FOR_EVER}"
-        if kept != FOR_EVER and configs["message.timestamp.type"] != "LogAppendTime":
+        is_dated = kept != FOR_EVER or topic == self._broker.settings.topic
+        if is_dated and configs["message.timestamp.type"] != "LogAppendTime":
             yield (
                 "messages expire, and outrank their corrections, by their publishers' clocks; "
                 "set message.timestamp.type to LogAppendTime"

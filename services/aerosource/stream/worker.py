@@ -20,7 +20,7 @@ from aerosource.stream.membership import Membership
 from aerosource.stream.message import BadMessageError, StationReading, decode
 from aerosource.stream.service import Service
 from aerosource.stream.subscription import Subscription
-from aerosource.stream.topics import CHECK_EVERY, Topics
+from aerosource.stream.topics import Topics
 from aerosource.times import Seconds
 
 TICK = 0.25  # s between two looks for overdue hours
@@ -57,7 +57,7 @@ class Worker:
             self._service.retry(self._turn)
 
     def _turn(self) -> None:
-        self._topics.ensure(0 if self._service.outage else CHECK_EVERY)
+        self._topics.ensure()
         if records := self._subscription.batch(TICK):
             self._handle(records)
         self._subscription.done()

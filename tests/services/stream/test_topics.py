@@ -56,6 +56,11 @@ def test_what_an_existing_topic_can_lose_is_told_once(broker, kafka, caplog):
     assert [words in each for words, each in zip(expected, found, strict=True)] == [True] * 4
 
 
+def test_publishers_timestamps_are_a_weakness_though_nothing_expires(broker, kafka, caplog):
+    make_topic(kafka, broker.settings.topic, {"retention.ms": -1})
+    assert "outrank their corrections" in weaknesses(broker, caplog, with_dead_letters=False)[-1]
+
+
 def test_a_compacted_topic_is_refused(broker, kafka):
     make_topic(kafka, broker.settings.topic, {"cleanup.policy": "compact,delete"})
     with pytest.raises(InputError, match="only each station's last message"):

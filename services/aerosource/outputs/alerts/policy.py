@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from aerosource.config import NetworkSettings, StationSettings
 from aerosource.config.alerts import SUBJECTS, RouteSettings, Subject
 from aerosource.outputs.alerts.message import message_id
-from aerosource.outputs.episode_wording import listed
 from aerosource.outputs.tables.regional_events import regional_events
+from aerosource.phrases import listed
 from aerosource.station.state.episode import SILENT, Alert, Episode
 from aerosource.store.alert_outbox import Delivery, Silence, State
 from aerosource.times import SECONDS_PER_DAY, SECONDS_PER_HOUR, Seconds, start_of

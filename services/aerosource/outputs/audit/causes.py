@@ -14,7 +14,7 @@ from aerosource.outputs.audit.wording import (
     setting_text,
     windows_text,
 )
-from aerosource.outputs.episode_wording import few, listed
+from aerosource.phrases import few, listed
 from aerosource.station.readings.corrections import Corrected
 from aerosource.station.readings.log import LogEntry, in_force
 from aerosource.station.readings.reading import Reading

@@ -18,7 +18,7 @@ from aerosource.outputs.audit.wording import (
     windows_text,
 )
 from aerosource.outputs.document import Section, TextTable
-from aerosource.outputs.episode_wording import few, listed
+from aerosource.phrases import few, listed
 from aerosource.station.library import UNEXPLAINED
 from aerosource.station.readings.bundles import unbundled
 from aerosource.station.readings.corrections import Corrected

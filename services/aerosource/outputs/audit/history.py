@@ -9,7 +9,7 @@ from aerosource.outputs.audit.provenance import Provenance
 from aerosource.outputs.audit.source_identity import names_in
 from aerosource.outputs.audit.wording import moment_text, number
 from aerosource.outputs.document import Section
-from aerosource.outputs.episode_wording import listed
+from aerosource.phrases import listed
 from aerosource.station.library import Library
 from aerosource.station.state.records import Decision
 from aerosource.store.history import Issued

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from aerosource.config import zone
-from aerosource.outputs.episode_wording import few
+from aerosource.phrases import few
 from aerosource.station.readings.log import LogEntry
 from aerosource.station.state.records import Refit
 from aerosource.times import SECONDS_PER_MINUTE, Seconds, civil, datetime_of, start_of

@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from aerosource.outputs.document import Page, Section, TextTable
-from aerosource.outputs.episode_wording import amount_of, hour_text, listed, particulars, two_digits, wind_of
+from aerosource.outputs.episode_wording import amount_of, hour_text, particulars, two_digits, wind_of
 from aerosource.outputs.tables.means import civil_times
 from aerosource.outputs.tables.published import Published
+from aerosource.phrases import listed
 from aerosource.station.covariates import condition_columns
 from aerosource.station.library import UNEXPLAINED
 from aerosource.station.state.episode import Alert, Episode

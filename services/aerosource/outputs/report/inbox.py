@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from aerosource.outputs.document import Section
-from aerosource.outputs.episode_wording import hour_text, listed, two_digits
+from aerosource.outputs.episode_wording import hour_text, two_digits
+from aerosource.phrases import listed
 from aerosource.station.decisions.inbox import InboxEntry, inbox
 from aerosource.station.library import Library
 from aerosource.station.state.records import source_names

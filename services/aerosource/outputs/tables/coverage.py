@@ -10,8 +10,8 @@ import pandas as pd
 
 from aerosource.config import InstrumentSettings
 from aerosource.outputs.document import TextTable, time_text
-from aerosource.outputs.episode_wording import few
 from aerosource.outputs.tables.readings import few_days_at_a_time
+from aerosource.phrases import few
 from aerosource.station.checked_samples import CheckedSamples
 from aerosource.station.readings.reading import Reading
 from aerosource.station.state.station import StationState

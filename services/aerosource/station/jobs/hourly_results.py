@@ -7,6 +7,7 @@ from functools import cache, partial
 
 import numpy as np
 
+from aerosource.phrases import listed
 from aerosource.station.covariates import condition_columns, imputation_table
 from aerosource.station.fingerprint import fingerprint
 from aerosource.station.jobs.left_out import LeftOutSpecies
@@ -247,11 +248,10 @@ def reasons_for(
 
 
 def _listed(library: Library, lost: list[int]) -> str:
-    listed = [library.species[j].name for j in lost[:4]]
+    names = [library.species[j].name for j in lost[:4]]
     if len(lost) > 4:
-        listed.append(f"{len(lost) - 4} more")
-    *others, last = listed
-    return f"{', '.join(others)} and {last}" if others else last
+        names.append(f"{len(lost) - 4} more")
+    return listed(names)
 
 
 def _since(hour: Hour, surroundings: Surroundings, lost: list[int]) -> str:
