@@ -80,7 +80,8 @@ def npm(name, *packages):
 
     def install(folder, run):
         folder.mkdir()
-        run("npm", "install", "--prefix", folder, "--no-audit", "--no-fund", *packages)
+        patience = "--fetch-timeout=30000"  # ms, after which it asks again; by default five minutes
+        run("npm", "install", "--prefix", folder, "--no-audit", "--no-fund", patience, *packages)
 
     return _once(name, packages, install)
 
