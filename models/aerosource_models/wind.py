@@ -107,6 +107,11 @@ def prevailing(direction: Vector, speed: Vector, weights: Vector) -> float:
     return heading(np.average(vectors[known], weights=weights[known])) if known.any() else np.nan
 
 
+def angle_between(directions: Vector | float, other: float) -> Vector:
+    """Return how far each of the `directions` is from the `other`: 0 to 180 degrees."""
+    return np.abs((np.asarray(directions) - other + 180) % 360 - 180)
+
+
 def compass_point(direction: float) -> str:
     """Return the nearest of eight compass points, such as "north-east", to a `direction` in degrees."""
     return POINTS[round(direction / 360 * len(POINTS)) % len(POINTS)]

@@ -145,11 +145,13 @@ def panel_grid(
     row_height: int = 165,
     unit: str = "",
     least_panel: float = LEAST_PANEL,
+    centred: bool = False,
     **more: Any,
 ) -> Figure:
     """Lay out panels row by row, each with its own axes. `unit` labels the first y axis of each row.
 
     `row_height` is in pixels. So is `least_panel`, the width under which a page draws fewer columns.
+    Titles are `centred` above round plots.
     """
     data = [
         trace | {"xaxis": f"x{nth(k)}", "yaxis": f"y{nth(k)}"}
@@ -171,7 +173,8 @@ def panel_grid(
                 titled(unit) if unit and not column else {}
             )
             layout[f"xaxis{nth(k)}"], layout[f"yaxis{nth(k)}"] = GRID | x | panel.x, GRID | y | panel.y
-            layout["annotations"].append(title_at(panel.title, left, top))
+            middle = {"x": (left + right) / 2, "xanchor": "center"} if centred else {}
+            layout["annotations"].append(title_at(panel.title, left, top) | middle)
         return figure(data, row_height * rows, **layout | more)
 
     return reflowing(arrange, columns, least)

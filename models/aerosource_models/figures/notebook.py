@@ -15,12 +15,7 @@ def plotly_figure(figure: Figure, times: Sequence[str | int] = ()) -> "graph_obj
     """Return the figure as an object. Traces with no `x` of their own are drawn against `times`."""
     from plotly import graph_objects  # it is slow to load, and the reports do not need it
 
-    data = []
-    for trace in figure["data"]:
-        if trace.get("type") == "barpolar":  # its empty `x` is only a mark, and the object would refuse it
-            data.append({key: value for key, value in trace.items() if key != "x"})
-        else:
-            data.append({"x": list(times)} | trace)
+    data = [{"x": list(times)} | trace for trace in figure["data"]]
     layout = figure["layout"] | {"template": "none"}
     # A notebook draws the first layout only, which is for frames too wide for the next.
     if "least_width" in figure and (width := figure["narrower"][0]["below"]) > CELL_WIDTH:

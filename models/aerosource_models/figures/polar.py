@@ -1,95 +1,104 @@
-"""Polar plots of the conditional bivariate probability function (CBPF)."""
+"""Bivariate polar plots: a concentration, or its probability of being high, by the wind."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from aerosource_models.figures.layouts import (
-    Figure,
-    Layout,
-    Trace,
-    domain,
-    figure,
-    nth,
-    panel_width,
-    reflowing,
-    title_at,
-)
-from aerosource_models.wind import Cbpf
+from aerosource_models.figures.layouts import Figure, Layout, Panel, Trace, label, nth, panel_grid
+from aerosource_models.polar_surface import Surface
 
-ACROSS = 4  # roses in a row
-LEAST_ROSE, ROW_HEIGHT = 200, 270  # pixels
-TITLE_ROOM, BAR_ROOM = (
-    44,
-    70,
-)  # pixels above a rose, for its title and its N, and below all, for the colour bar
-SCALE = [[0, "#f3f1e4"], [0.3, "#f0c24b"], [0.65, "#e0662f"], [1, "#7a1230"]]
-_COMPASS = {"direction": "clockwise", "tickvals": [0, 90, 180, 270], "ticktext": ["N", "E", "S", "W"]}
+ACROSS = 4  # plots in a row
+LEAST_PLOT, ROW_HEIGHT, LONE_HEIGHT = 200, 300, 400  # pixels
+EDGE = 1.2  # times the radius, to leave room for the compass
+SCALE = [[0, "#2c5f9e"], [0.2, "#7fb9d4"], [0.4, "#e9f0c6"], [0.6, "#f6c559"], [0.8, "#e0662f"], [1, "#7a1230"]]
 _BAR = {
-    "title": {"text": "probability", "side": "right", "font": {"size": 12}},
     "orientation": "h",
     "lenmode": "pixels",
-    "len": 250,
+    "len": 280,
     "thickness": 10,
+    "y": 0,
     "yanchor": "top",
     "outlinewidth": 0,
     "tickangle": 0,
     "nticks": 5,
 }
+_AXIS = {"visible": False, "range": [-EDGE, EDGE], "fixedrange": True, "constrain": "domain"}
+_GRID_LINE = {"color": "rgba(29,36,48,0.3)", "width": 0.7}
 
 
-def polar_panels(panels: Mapping[str, Cbpf]) -> Figure:
-    """A rose for each title. Rings are bands of wind speed, and a bin with too few samples is left empty."""
-    data: list[Trace] = []
-    roses: list[Layout] = []
-    for k, found in enumerate(panels.values()):
-        sector, band = np.nonzero(~np.isnan(found.probability))
-        share, counts = found.probability[sector, band], found.counts[sector, band]
-        data.append(
-            {
-                "type": "barpolar",
-                "subplot": f"polar{nth(k)}",
-                "theta": found.directions[sector].tolist(),
-                "width": 360 / len(found.counts),
-                "base": (band + 0.5).tolist(),
-                "r": [1] * len(band),
-                "x": [],  # marks it as no time series
-                "marker": {"color": share.round(3).tolist(), "coloraxis": "coloraxis"},
-                "hovertext": [f"{p:.0%} of {n} samples" for p, n in zip(share, counts, strict=True)],
-                "hoverinfo": "theta+text",
-            }
-        )
-        speeds = [f"{edge:.2g}" for edge in found.speed_edges]
-        rose = {
-            "barmode": "overlay",
-            "angularaxis": _COMPASS,
-            "radialaxis": {
-                "range": [0, found.counts.shape[1] + 0.5],
-                "tickvals": [edge + 0.5 for edge in range(len(speeds))],
-                "ticktext": [*speeds[:-1], *(f"{last} m/s" for last in speeds[-1:])],
-                "angle": 45,
-                "tickangle": 45,
-                "tickfont": {"size": 10},
-            },
-        }
-        roses.append(rose)
-    highest = max((np.nanmax(each.probability, initial=0.1) for each in panels.values()), default=1)
-    colours = {"colorscale": SCALE, "cmin": 0, "cmax": float(highest)}
+def polar_panels(
+    panels: Mapping[str, Surface],
+    unit: str = "probability",
+    bearings: Mapping[str, Sequence[float]] | None = None,
+) -> Figure:
+    """A plot for each title, on one scale of this `unit`. Any `bearings`, in degrees, are marked on the rim."""
+    highest = max((float(np.nanmax(each.values)) for each in panels.values()), default=0) or 1
+    decimals = 2 - math.floor(math.log10(abs(highest)))
+    plots: list[Panel] = []
+    shapes: list[Layout] = []
+    for k, (title, surface) in enumerate(panels.items()):
+        rings = _rings(surface.radius)
+        traces = [_field(surface, decimals, unit), _letters(rings), _marks((bearings or {}).get(title, ()))]
+        plots.append(Panel(title, traces, _AXIS, _AXIS | {"scaleanchor": f"x{nth(k)}"}))
+        own = {"xref": f"x{nth(k)}", "yref": f"y{nth(k)}", "line": _GRID_LINE}
+        shapes += [own | {"type": "circle", "x0": -r, "x1": r, "y0": -r, "y1": r} for r in rings.values()]
+        shapes += [own | {"type": "line", "x0": -x, "x1": x, "y0": x - 1, "y1": 1 - x} for x in (0, 1)]
+    bar = _BAR | {"title": {"text": label(unit), "side": "bottom", "font": {"size": 12}}}
+    return panel_grid(
+        plots,
+        min(max(len(plots), 1), ACROSS),
+        ROW_HEIGHT if len(plots) > 1 else LONE_HEIGHT,
+        least_panel=LEAST_PLOT,
+        centred=True,
+        shapes=shapes,
+        coloraxis={"colorscale": SCALE, "cmin": 0, "cmax": highest, "colorbar": bar},
+    )
 
-    def arrange(across: int) -> Figure:
-        rows = max(math.ceil(len(panels) / across), 1)
-        gap = TITLE_ROOM + 22  # with the S of the rose above
-        plot_height = ROW_HEIGHT * rows - gap
-        layout: Layout = {"annotations": [], "margin": {"l": 22, "r": 22, "t": TITLE_ROOM, "b": BAR_ROOM}}
-        for k, (title, rose) in enumerate(zip(panels, roses, strict=True)):
-            row, column = divmod(k, across)
-            x, y = domain(column, across, 0.2), domain(rows - 1 - row, rows, gap / ROW_HEIGHT)
-            layout[f"polar{nth(k)}"] = rose | {"domain": {"x": x, "y": y}}
-            layout["annotations"].append(
-                title_at(title, sum(x) / 2, y[1]) | {"xanchor": "center", "yshift": 20}
-            )
-        bar = {"colorbar": _BAR | {"y": -22 / plot_height}}
-        return figure(data, plot_height + TITLE_ROOM + BAR_ROOM, coloraxis=colours | bar, **layout)
 
-    return reflowing(arrange, min(max(len(panels), 1), ACROSS), panel_width(list(panels), LEAST_ROSE))
+def _field(surface: Surface, decimals: int, unit: str) -> Trace:
+    axis = np.linspace(-1, 1, len(surface.values)).round(3).tolist()
+    return {
+        "type": "heatmap",
+        "x": axis,
+        "y": axis,
+        "z": np.where(np.isnan(surface.values), None, surface.values.round(decimals)).tolist(),  # type: ignore[call-overload]
+        "zsmooth": "best",
+        "coloraxis": "coloraxis",
+        "hoverongaps": False,
+        "hovertemplate": f"%{{z}} {label(unit)}<extra></extra>",
+    }
+
+
+def _rings(radius: float) -> dict[str, float]:
+    """Round speeds, by their labels, as shares of the radius."""
+    if math.isnan(radius):
+        return {"": 1}
+    step = next((each for each in (0.25, 0.5, 1, 2, 5, 10) if radius / each < 4.5), 20)
+    speeds = np.arange(step, radius + 1e-9, step).tolist()
+    return {f"{each:g}{' m/s' if each == speeds[-1] else ''}": round(each / radius, 3) for each in speeds}
+
+
+def _letters(rings: Mapping[str, float]) -> Trace:
+    along = [round(each / math.sqrt(2), 3) for each in rings.values()]
+    return {
+        "x": [0, 1.1, 0, -1.11, *along],
+        "y": [1.1, 0, -1.1, 0, *along],
+        "text": ["N", "E", "S", "W", *rings],
+        "mode": "text",
+        "textfont": {"size": [12] * 4 + [10] * len(rings), "color": "#1d2430"},
+        "hoverinfo": "skip",
+    }
+
+
+def _marks(bearings: Sequence[float]) -> Trace:
+    angles = np.radians(bearings)
+    arrows = {"symbol": "triangle-down", "angle": [(each + 180) % 360 - 180 for each in bearings]}
+    return {
+        "x": np.sin(angles).round(3).tolist(),
+        "y": np.cos(angles).round(3).tolist(),
+        "mode": "markers",
+        "marker": arrows | {"size": 13, "color": "#1d2430", "line": {"color": "#fff", "width": 1}},
+        "hovertext": [f"bearing {each:.0f}°" for each in bearings],
+        "hoverinfo": "text",
+    }

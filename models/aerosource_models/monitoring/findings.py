@@ -33,7 +33,10 @@ FalseValue = Literal[
 ]  # fmt: skip
 SlowFault = Literal["drifting standard", "sulfur parts from sulfate", "shifted clock"]
 Kind = Literal[FalseValue, SlowFault]
-Role = Literal["species", "mass", "gas", "wind speed", "wind direction", "standard"]
+Role = Literal[
+    "species", "mass", "gas", "wind speed", "wind direction", "mixing height", "temperature", "humidity", "rain",
+    "standard",
+]  # fmt: skip
 
 
 class Channel(NamedTuple):

@@ -19,6 +19,8 @@ from aerosource_models.monitoring.findings import (
 
 REASONS: tuple[FalseValue, ...] = ("silent", "repeated number", "missing-value code", "out of range")
 HIGHEST_WIND = 75.0  # m/s, above any hourly mean at the ground; chosen
+# Chosen. Heights are in m, so that a column in km is refused. Temperatures may be in °C, °F or K.
+WEATHER_RANGES = {"mixing height": (10, 6000), "temperature": (-90, 335), "humidity": (0, 110), "rain": (0, 400)}
 HIGHEST = 20_000.0  # µg/m³, above the worst dust storms and smoke; chosen
 LOWEST = -10.0  # µg/m³; US EPA's AQS takes no hourly PM2.5 below this
 # What loggers write for a missing value, besides those that the readers know.
@@ -97,6 +99,7 @@ def _rules(channels: tuple[Channel, ...]) -> tuple[Matrix, Matrix, Mask, list[tu
         "mass": (LOWEST, HIGHEST),
         "wind speed": (0, HIGHEST_WIND),
         "wind direction": (0, 360),
+        **WEATHER_RANGES,
     }
     lowest, highest = np.array([ranges.get(each.role, (-np.inf, np.inf)) for each in channels]).T
     layout = layout_of(channels)

@@ -5,7 +5,8 @@ from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 
 ENTRY_POINTS = "aerosource.readers"
-ROLES = frozenset({"mass", "wind_speed", "wind_direction", "tracers"})
+WEATHER_KEYS = "wind_speed", "wind_direction", "mixing_height", "temperature", "humidity", "rain"
+ROLES = frozenset({"mass", *WEATHER_KEYS, "tracers"})
 TIMING = frozenset({"stamp", "interval"})
 TABLE_KEYS = frozenset(
     {"unit", "time_column", "time_format", "rename", "species_column", "value_column"}

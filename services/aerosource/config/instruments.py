@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from aerosource.config.formats import BUILT_IN, FORMAT_KEYS, added_formats, keys_of
+from aerosource.config.formats import BUILT_IN, FORMAT_KEYS, WEATHER_KEYS, added_formats, keys_of
 from aerosource.config.section import Section
 from aerosource.config.values import Duration, Name, Period, Zone, zone
 from aerosource.errors import nearest
@@ -145,6 +145,10 @@ class InstrumentSettings(Section):
     mass: str | None = None
     wind_speed: str | None = None
     wind_direction: str | None = None
+    mixing_height: str | None = None
+    temperature: str | None = None
+    humidity: str | None = None
+    rain: str | None = None
     tracers: list[str] = Field(default_factory=list)
 
     @model_validator(mode="before")
@@ -181,14 +185,19 @@ class InstrumentSettings(Section):
         keys: dict[str, Any] = serialize(self)
         if self.angstrom_exponents == EXPONENTS:
             keys.pop("angstrom_exponents", None)
-        optional = "schedule", "turnaround_days", "time_format", "rename", "missing_codes"
+        optional = "schedule", "turnaround_days", "time_format", "rename", "missing_codes", *WEATHER_KEYS[2:]
         unset = {key for key in optional if getattr(self, key) in (None, [], {})}
         return {key: value for key, value in keys.items() if key not in unset}
 
     @property
     def other_columns(self) -> list[str]:
         """The columns that are read, but are not species."""
-        return [name for name in (self.mass, self.wind_speed, self.wind_direction, *self.tracers) if name]
+        return [*filter(None, [self.mass]), *self.unconverted_columns]
+
+    @property
+    def unconverted_columns(self) -> list[str]:
+        """The weather and the gases, to which `unit` does not apply."""
+        return [*filter(None, (getattr(self, key) for key in WEATHER_KEYS)), *self.tracers]
 
     @property
     def named_columns(self) -> list[str]:

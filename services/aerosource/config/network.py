@@ -10,6 +10,7 @@ from pydantic_core import ErrorDetails
 
 from aerosource.config.alerts import AlertSettings
 from aerosource.config.console import ConsoleSettings
+from aerosource.config.facilities import FacilitySettings
 from aerosource.config.misplaced_secrets import (
     SERVERS_SECTIONS,
     may_be_secret,
@@ -30,6 +31,7 @@ class _SettingsFile(Section):
     influxdb: InfluxSettings | None = None
     alerts: AlertSettings = AlertSettings()
     console: ConsoleSettings = ConsoleSettings()
+    facilities: dict[Name, FacilitySettings] = Field(default_factory=dict)
     left_out: list[Name] = Field(default_factory=list)
 
     @model_validator(mode="after")
@@ -38,6 +40,17 @@ class _SettingsFile(Section):
             for station in (each for each in route.stations or () if each not in self.stations):
                 hint = nearest(station, self.stations)
                 raise ValueError(f"alerts.routes.{name}: there is no station '{station}'; {hint}")
+        return self
+
+    @model_validator(mode="after")
+    def _backgrounds_are_other_stations(self) -> Self:
+        for name, station in self.stations.items():
+            others = self.stations.keys() - {name}
+            if station.background not in (None, *others):
+                hint = nearest(str(station.background), others)
+                raise ValueError(
+                    f"stations.{name}.background: there is no other station '{station.background}'; {hint}"
+                )
         return self
 
 
@@ -51,6 +64,7 @@ class NetworkSettings(BaseModel):
     influxdb: InfluxSettings | None
     alerts: AlertSettings
     console: ConsoleSettings
+    facilities: dict[str, FacilitySettings] = Field(default_factory=dict)
     left_out: list[str] = Field(default_factory=list)  # stations of the store that are not run from here
 
     def needing_kafka(self) -> KafkaSettings:

@@ -14,11 +14,12 @@ from pydantic import (
 )
 
 from aerosource.config.archetypes import ArchetypeSettings, Names, station_catalogue
+from aerosource.config.formats import WEATHER_KEYS
 from aerosource.config.instruments import REPROCESSED, TO_MICROGRAMS, InstrumentSettings, plain_unit
 from aerosource.config.renames import Rename, first_name
 from aerosource.config.reprocessed import with_inheritance
 from aerosource.config.section import Section
-from aerosource.config.values import Category, Duration, Name, Zone
+from aerosource.config.values import Category, Duration, Latitude, Longitude, Name, Zone
 from aerosource.times import SECONDS_PER_MINUTE, Seconds
 from aerosource_models.archetypes.catalogue import Archetype
 
@@ -69,8 +70,10 @@ class StationSettings(Section):
     bayesian_catch_up: Literal["newest", "all"] = "newest"
     limits: Annotated[dict[Name, float], BeforeValidator(_limits)] = Field(default_factory=dict)
     daily_limit: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
-    latitude: Annotated[float, Field(ge=-90, le=90)] | None = None
-    longitude: Annotated[float, Field(ge=-180, le=180)] | None = None
+    latitude: Latitude | None = None
+    longitude: Longitude | None = None
+    background: Name | None = None
+    weights: Annotated[str, Field(min_length=1)] | None = None
     left_out: list[Name] = Field(default_factory=list)
     _renames: tuple[Rename, ...] = PrivateAttr(())
 
@@ -82,7 +85,7 @@ class StationSettings(Section):
 
     @model_validator(mode="after")
     def _has_one_column_for_each_role(self) -> Self:
-        for role in ("mass", "wind_speed", "wind_direction"):
+        for role in ("mass", *WEATHER_KEYS):
             holders = [name for name, instrument in self.instruments.items() if getattr(instrument, role)]
             if len(holders) > 1:
                 raise ValueError(f"'{role}' is set for both '{holders[0]}' and '{holders[1]}'; keep one")
@@ -107,7 +110,7 @@ class StationSettings(Section):
     def _without_unused_keys(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
         """Settings that leave these alone keep their stored form, and so their digest."""
         keys = serialize(self)
-        optional = "archetypes", "rule_out", "left_out"
+        optional = "archetypes", "rule_out", "left_out", "background", "weights"
         return {key: value for key, value in keys.items() if value or key not in optional}
 
     def after(self, renames: tuple[Rename, ...]) -> Self:
@@ -149,7 +152,17 @@ class StationSettings(Section):
     @property
     def mass(self) -> tuple[str, str] | None:
         """The instrument and column that give the measured mass."""
-        return next(((name, each.mass) for name, each in self.instruments.items() if each.mass), None)
+        return self.column_for("mass")
+
+    def column_for(self, key: str) -> tuple[str, str] | None:
+        """The instrument and column that one of the instruments' keys names, such as "wind_speed"."""
+        named = ((name, getattr(each, key)) for name, each in self.instruments.items())
+        return next((each for each in named if each[1]), None)
+
+    @property
+    def coordinates(self) -> tuple[float, float] | None:
+        """Its latitude and longitude."""
+        return None if self.latitude is None or self.longitude is None else (self.latitude, self.longitude)
 
     @property
     def mass_name(self) -> str:

@@ -5,7 +5,7 @@ from datetime import UTC, timedelta, timezone, tzinfo
 from typing import Annotated
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, BeforeValidator, GetPydanticSchema
+from pydantic import AfterValidator, BeforeValidator, Field, GetPydanticSchema
 
 from aerosource.errors import nearest
 from aerosource.times import SECONDS_PER_DAY, SECONDS_PER_HOUR, SECONDS_PER_MINUTE, Seconds
@@ -81,6 +81,8 @@ def check_category(name: str) -> str:
 
 Name = Annotated[str, AfterValidator(check_name)]
 Category = Annotated[str, AfterValidator(check_category)]
+Latitude = Annotated[float, Field(ge=-90, le=90)]
+Longitude = Annotated[float, Field(ge=-180, le=180)]
 Zone = Annotated[str, AfterValidator(_zone_name)]
 # Validated as an int, so that a duration is always whole seconds.
 Duration = Annotated[

@@ -42,6 +42,14 @@ class ProfileChange(NamedTuple):
     days: range
 
 
+class Turn(NamedTuple):
+    """From this `day` on, these sources emit so many times as much, and the wind is so many times as fast."""
+
+    day: int
+    emissions: Mapping[str, float]
+    wind: float = 1.0
+
+
 def simulate_air(
     start: str,
     days: int,
@@ -52,7 +60,11 @@ def simulate_air(
     plumes: Sequence[Plume] = (),
     smelter_from_day: int | None = None,
     changes: Sequence[ProfileChange] = (),
+    turn: Turn | None = None,
+    bearings: Mapping[str, float] | None = None,
+    weather: bool = False,
 ) -> Air:
+    """`bearings` replace the sources' own. With `weather`, the mixing height dilutes them, and rain washes."""
     rng = np.random.default_rng(seed)
     times = pd.date_range(start, periods=24 * days, freq="h", tz="UTC", unit="s")
     civil = times.tz_convert(TIMEZONE)
@@ -62,6 +74,10 @@ def simulate_air(
     direction = (230 + 110 * _red_noise(rng, len(times), 20)) % 360
     regional = _red_noise(rng, len(times), 48)
 
+    if turn:
+        speed[24 * turn.day :] *= turn.wind
+    sky = _sky(np.random.default_rng([seed, 1]), civil) if weather else pd.DataFrame(index=civil)
+
     strength = {}
     catalogue = SOURCES | {"fireworks": FIREWORKS, "smelter": SMELTER}
     for name in sources if smelter_from_day is None else [*sources, "smelter"]:
@@ -70,9 +86,13 @@ def simulate_air(
             source.spread * _red_noise(rng, len(times), source.autocorrelation_time) + 0.2 * regional
         )
         level *= speed**-source.local * _daily_cycle(source, civil)
-        if source.wind_from is not None:
-            level *= 0.25 + np.exp(2 * (np.cos(np.radians(direction - source.wind_from)) - 1))
+        if (wind_from := (bearings or {}).get(name, source.wind_from)) is not None:
+            level *= 0.25 + np.exp(2 * (np.cos(np.radians(direction - wind_from)) - 1))
+        if weather:
+            level *= sky["MLH"].to_numpy() ** (-0.6 * source.local) * np.where(sky["rain"] > 0, 0.7, 1)
         strength[name] = source.mean * rng.lognormal(0, 0.2) * level / level.mean()
+        if turn:
+            strength[name][24 * turn.day :] *= turn.emissions.get(name, 1)
         if seasons:
             strength[name] *= np.exp(
                 source.winter * np.cos((times.day_of_year.to_numpy() - 15) / 365 * 2 * np.pi)
@@ -111,7 +131,22 @@ def simulate_air(
             "WD": direction,
         }
     )
-    return Air(contributions, components, site)
+    return Air(contributions, components, site.join(sky.set_axis(times)))
+
+
+def _sky(rng: np.random.Generator, civil: pd.DatetimeIndex) -> pd.DataFrame:
+    """The mixing height in m, temperature in °C, humidity in % and rain in mm."""
+    afternoon = np.cos((civil.hour.to_numpy() - 14) / 24 * 2 * np.pi)
+    summer = -np.cos((civil.day_of_year.to_numpy() - 15) / 365 * 2 * np.pi)
+    mixing, warmth, wetness = (_red_noise(rng, len(civil), hours) for hours in (24, 60, 10))
+    return pd.DataFrame(
+        {
+            "MLH": 550 * np.exp(0.6 * afternoon + 0.25 * summer + 0.35 * mixing),
+            "AT": 11 + 8 * summer + 3 * afternoon + 3 * warmth,
+            "RH": np.clip(75 - 12 * afternoon + 10 * wetness, 20, 100),
+            "rain": np.maximum(wetness - 1.3, 0) * 3,
+        }
+    )
 
 
 def _red_noise(rng: np.random.Generator, hours: int, autocorrelation_time: float) -> Vector:

@@ -24,6 +24,7 @@ MARGA = {
 }  # fmt: skip
 MARGA_NOISE = 0.015  # µg/m³
 ACSM_NOISE = 0.012  # µg/m³
+WEATHER = {"mixing_height": "MLH", "temperature": "AT", "humidity": "RH", "rain": "rain"}
 OUTAGE_EVERY = 20 * 24  # h
 
 
@@ -124,6 +125,7 @@ def _write_site(folder: Path, air: Air, running: list[bool], rng: np.random.Gene
         "mass": "PM2.5",
         "wind_speed": "WS",
         "wind_direction": "WD",
+        **{key: column for key, column in WEATHER.items() if column in air.site},
         "tracers": ["NOx"],
     }
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from aerosource.config import StationSettings, zone
+from aerosource.config.formats import WEATHER_KEYS
 from aerosource.station.library import Library
 from aerosource.station.readings.hours import Column, Hours
 from aerosource.times import datetime_of, start_of
@@ -32,18 +33,12 @@ def hour_of_day(settings: StationSettings, hours: Hours) -> Indices:
 
 def condition_columns(settings: StationSettings) -> list[Column]:
     """The mass and gases, then wind speed and direction. Wind that is not measured is an empty column."""
-    wind = [
-        next(
-            (
-                Column(name, own)
-                for name, each in settings.instruments.items()
-                if (own := getattr(each, role))
-            ),
-            Column("", role),
-        )
-        for role in ("wind_speed", "wind_direction")
-    ]
-    return [*site_columns(settings), *wind]
+    return [*site_columns(settings), *weather_columns(settings)[:2]]
+
+
+def weather_columns(settings: StationSettings) -> list[Column]:
+    """One for each of `WEATHER_KEYS`. What is not measured is an empty column."""
+    return [Column(*settings.column_for(key) or ("", key)) for key in WEATHER_KEYS]
 
 
 def imputation_table(settings: StationSettings, library: Library, hours: Hours) -> Matrix:

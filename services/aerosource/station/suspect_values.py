@@ -9,7 +9,7 @@ import numpy as np
 from aerosource.config import STANDARD, StationSettings
 from aerosource.station.covariates import condition_columns
 from aerosource.station.library import Coupling, Library
-from aerosource.station.readings.channels import WIND, channels_of, role_of
+from aerosource.station.readings.channels import WEATHER, channels_of, role_of
 from aerosource.station.readings.hours import Column, Hours
 from aerosource.times import HOURS_PER_DAY, Hour
 from aerosource_models.arrays import Mask, Vector
@@ -53,7 +53,7 @@ def reference_in(
     settings: StationSettings, hours: Hours, only: Sequence[Column] | None = None
 ) -> dict[Column, Level]:
     """The level of each column that has enough sound values in these hours, or of `only` some."""
-    columns = [each for each in hours.columns if role_of(settings, each) not in (None, *WIND)]
+    columns = [each for each in hours.columns if role_of(settings, each) not in (None, *WEATHER)]
     wanted = [each for each in columns if only is None or each in only]
     if not (~np.isnan(hours.of(wanted).values)).any():
         return {}
@@ -111,7 +111,7 @@ def couplings_in(settings: StationSettings, hours: Hours) -> list[Coupling]:
     """For each pair of instruments, the columns with a clear lagged cross-correlation, if any."""
     own: dict[str, list[Column]] = {}
     for column in sorted(hours.columns, key=lambda each: each.as_first_named(settings)):
-        if role_of(settings, column) not in (None, "standard", *WIND):
+        if role_of(settings, column) not in (None, "standard", *WEATHER):
             own.setdefault(column.instrument, []).append(column)
     pairs = (
         (ours, theirs, strongest_cross_correlation(hours.of(ours).values, hours.of(theirs).values))

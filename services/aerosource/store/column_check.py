@@ -12,12 +12,13 @@ from typing import Any
 from sqlalchemy import Connection, select
 
 from aerosource.config import REPROCESSED, InstrumentSettings, StationSettings
+from aerosource.config.formats import ROLES
 from aerosource.errors import nearest
 from aerosource.readers.ingest.absent_columns import absent_columns
 from aerosource.store import schema
 from aerosource.store.snapshot import Snapshot
 
-KEYS = "species", "mass", "wind_speed", "wind_direction", "tracers", "detection_limit"  # that name columns
+KEYS = "species", *sorted(ROLES), "detection_limit"  # that name columns
 
 
 def column_conflicts(

@@ -188,7 +188,7 @@ def _reading(message: Message, settings: InstrumentSettings, seen: int) -> Readi
         raise BadMessageError(
             f"the settings of '{message.instrument}' list none of its columns, such as '{names[0]}'; {hint}"
         )
-    own_unit = {settings.wind_speed, settings.wind_direction, *settings.tracers}
+    own_unit = set(settings.unconverted_columns)
     scale = np.array([1 if name in own_unit else TO_MICROGRAMS[message.unit] for name in names])
     values, errors = (
         _numbers(names, each, settings) * scale for each in (message.values, message.uncertainty)

@@ -11,7 +11,7 @@ from aerosource.outputs.document import Page
 from aerosource.outputs.episode_wording import description, duration, headline, hour_text
 from aerosource.outputs.report.episode_chart import SHOWN_AROUND, episode_chart, hours_around
 from aerosource.phrases import listed
-from aerosource.station.readings.channels import WIND, role_of
+from aerosource.station.readings.channels import WEATHER, role_of
 from aerosource.station.readings.hours import Column
 from aerosource.station.readings.reading import Reading
 from aerosource.station.readings.strays import STRAY_DATE
@@ -135,7 +135,7 @@ def _main(
 
     def rank(column: Column) -> tuple[bool, bool, bool, float]:
         role, typical = role_of(settings, column), float(np.nanmedian(values[:, columns.index(column)]))
-        return role != "mass", role != "species", role in WIND, -typical
+        return role != "mass", role != "species", role in WEATHER, -typical
 
     measured = [each for each, own in zip(columns, values.T, strict=True) if not np.isnan(own).all()]
     return sorted((each for each in measured if each.instrument == instrument), key=rank)

@@ -154,8 +154,7 @@ class _Move:
         at = np.searchsorted(self._from, samples.start)
         values, uncertainty = samples.values, samples.uncertainty
         if self._was.unit and self._to.unit and self._was.unit != self._to.unit:
-            settings = self._settings
-            own_unit = {STANDARD, settings.wind_speed, settings.wind_direction, *settings.tracers}
+            own_unit = {STANDARD, *self._settings.unconverted_columns}
             scaled = np.array([name not in own_unit for name in samples.names], bool)
             values, uncertainty = (
                 np.where(scaled, _in_another_unit(each, self._was.unit, self._to.unit), each)

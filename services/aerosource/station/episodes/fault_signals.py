@@ -10,7 +10,7 @@ import numpy as np
 
 from aerosource.config import StationSettings
 from aerosource.station.fault_notes import describe
-from aerosource.station.readings.channels import WIND, role_of
+from aerosource.station.readings.channels import WEATHER, role_of
 from aerosource.station.readings.corrections import REJECTIONS
 from aerosource.station.readings.reading import Reading
 from aerosource.station.state.episode import SILENT, Detail, Episode, HourSignals, Signal, Strength, Topic
@@ -36,7 +36,7 @@ class InstrumentHealth:
         self._instruments, self._start, self._faults = sorted(settings.instruments), start, faults
         self._findings = [*faults.failed_samples, *faults.findings]
         self._results_rest_on = np.array(
-            [role_of(settings, each) not in WIND for each in faults.columns], bool
+            [role_of(settings, each) not in WEATHER for each in faults.columns], bool
         )
         self._by_hour: dict[tuple[str, Hour], list[Reading]] = defaultdict(list)
         for reading in readings:

@@ -1,17 +1,19 @@
 """What each column is to the quality check, and that check for single samples."""
 
 from collections.abc import Iterable
+from typing import cast
 
 import numpy as np
 
 from aerosource.config import STANDARD, TO_MICROGRAMS, StationSettings
+from aerosource.config.formats import WEATHER_KEYS
 from aerosource.station.readings.hours import Column
 from aerosource.station.readings.samples import SampleArrays
 from aerosource_models.arrays import Indices
 from aerosource_models.monitoring.findings import Channel, Role
 from aerosource_models.monitoring.sample_check import failed_samples
 
-WIND = ("wind speed", "wind direction")
+WEATHER = cast("tuple[Role, ...]", tuple(key.replace("_", " ") for key in WEATHER_KEYS))
 
 
 def role_of(settings: StationSettings, column: Column) -> Role | None:
@@ -20,12 +22,8 @@ def role_of(settings: StationSettings, column: Column) -> Role | None:
         return None
     if instrument.is_species(column.name):
         return "species"
-    roles: dict[str | None, Role] = {
-        STANDARD: "standard",
-        instrument.mass: "mass",
-        instrument.wind_speed: "wind speed",
-        instrument.wind_direction: "wind direction",
-    }
+    roles: dict[str | None, Role] = {STANDARD: "standard", instrument.mass: "mass"}
+    roles |= {getattr(instrument, key): role for key, role in zip(WEATHER_KEYS, WEATHER, strict=True)}
     return "gas" if column.name in instrument.tracers else roles.get(column.name)
 
 

@@ -1,0 +1,1 @@
+"""The questions that a network is asked, each answered in sentences, tables and figures."""
