@@ -73,7 +73,9 @@ def mean_surface(values: Vector, direction: Vector, speed: Vector) -> Surface | 
     smooth = (around(sums, deviation) + BORROWED * wide) / (near + BORROWED)
     axis = np.linspace(-1, 1, CELLS)
     shown = (near >= LEAST_NEAR) & (np.hypot(*np.meshgrid(axis, axis)) <= 1)
-    return Surface(np.where(shown, smooth, np.nan), radius, float(values[known].mean())) if shown.any() else None
+    return (
+        Surface(np.where(shown, smooth, np.nan), radius, float(values[known].mean())) if shown.any() else None
+    )
 
 
 def cbpf_surface(values: Vector, direction: Vector, speed: Vector, percentile: float) -> Surface | None:

@@ -102,7 +102,9 @@ class _Series:
         self.bins = np.rint(direction / STEP).astype(int) % len(_ANGLES)
         self.counts = np.bincount(self.bins, minlength=len(_ANGLES)).astype(float)
         logs, fast = np.log(values + OFFSET * values.mean()), np.nan_to_num(np.log(speed))
-        others = np.column_stack([slow_level(hours / 24, LEVEL_STEP), harmonics(hours / 24, 3), fast, fast**2])
+        others = np.column_stack(
+            [slow_level(hours / 24, LEVEL_STEP), harmonics(hours / 24, 3), fast, fast**2]
+        )
         design = np.hstack([others, harmonics(direction / 360, 6)])
         explained = others @ ridge(design, logs - logs.mean(), 1.0)[: others.shape[1]]
         self.y, self.adjusted = logs - explained, values * np.exp(-explained)
@@ -154,7 +156,9 @@ class _Series:
         reach = float(np.hypot(np.quantile(moved, 0.9), Z90 * VANE_ERROR))
         if ratio < LEAST_RATIO or reach > WIDEST:
             return None
-        return Bearing(centre, reach, STEP * float((_PEAKS[peak] >= 0.5).sum()), float(ratio), int(inside.sum()))
+        return Bearing(
+            centre, reach, STEP * float((_PEAKS[peak] >= 0.5).sum()), float(ratio), int(inside.sum())
+        )
 
     def _heights(self, peaks: list[int]) -> Vector:
         shapes = _PEAKS[peaks][:, self.bins].T
@@ -163,7 +167,9 @@ class _Series:
     def _by(self, group: Indices, y: Matrix, used: Mask) -> tuple[Matrix, Matrix]:
         """Groups × directions: the sums of `y`, and the counts of the hours that are `used`."""
         cells, size = (group * len(_ANGLES) + self.bins).ravel(), (group.max() + 1) * len(_ANGLES)
-        sums, counts = (np.bincount(cells, each.ravel(), size).reshape(-1, len(_ANGLES)) for each in (y, used))
+        sums, counts = (
+            np.bincount(cells, each.ravel(), size).reshape(-1, len(_ANGLES)) for each in (y, used)
+        )
         return sums, counts
 
 

@@ -20,4 +20,6 @@ def harmonics(turns: Vector, count: int) -> Matrix:
 
 def ridge(design: Matrix, y: Vector, penalty: Vector | float = 1e-6) -> Vector:
     """Return the coefficients of least squares. The `penalty` on their squares keeps unknown ones at zero."""
-    return np.linalg.solve(design.T @ design + np.diag(np.broadcast_to(penalty, design.shape[1])), design.T @ y)
+    return np.linalg.solve(
+        design.T @ design + np.diag(np.broadcast_to(penalty, design.shape[1])), design.T @ y
+    )

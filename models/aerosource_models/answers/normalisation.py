@@ -20,7 +20,10 @@ from aerosource_models.statistics import Z90
 # These are chosen, and checked on simulations by benchmarks/answers.py.
 LEAST_DAYS = 28  # with a value and the weather
 LEAST_SHARE = 0.6  # of the rows, in which a variable must be measured to be used
-LEVEL_STEP, LEVEL_STEP_OF_DAYS = 10, 45  # days between the knots of the level, for hours and for daily samples
+LEVEL_STEP, LEVEL_STEP_OF_DAYS = (
+    10,
+    45,
+)  # days between the knots of the level, for hours and for daily samples
 FLOOR = 0.1  # times the mean, below which a value counts as that
 KNOTS = 0.2, 0.5, 0.8  # quantiles at which a variable's effect may bend
 SHRINKAGE = 3.0  # rows' worth of belief that a standardised term has no effect
@@ -126,7 +129,9 @@ class Normaliser:
         y = np.log(np.maximum(own, FLOOR * own[taught].mean()))
         y -= y[taught].mean()
         run = np.unique(days.astype(int), return_inverse=True)[1] // HELD_DAYS
-        calendar = np.hstack([slow_level(days, LEVEL_STEP if self._hourly else LEVEL_STEP_OF_DAYS), self._cycle])
+        calendar = np.hstack(
+            [slow_level(days, LEVEL_STEP if self._hourly else LEVEL_STEP_OF_DAYS), self._cycle]
+        )
         effects, errors = np.zeros((FOLDS, len(y))), np.zeros((2, len(y)))
         for fold in range(FOLDS):
             held = run % FOLDS == fold

@@ -18,8 +18,8 @@ class DaysOver:
     Attributes
     ----------
     count
-        The number that stay over it, and the ends of its 90% interval. The `unjudged` days count only towards
-        the upper end.
+        The number that stay over it, and the ends of its 90% interval. The `unjudged` days count as staying
+        over, except at the lower end.
     remaining
         3 × days: each one's mass after the cuts, and its interval. NaN if a source that is cut has no mean.
     probability
@@ -61,19 +61,26 @@ def removed_mass(bounds: Matrix, lasting: Matrix, cuts: Vector) -> Matrix:
     return removed
 
 
-def days_over(mass: Vector, bounds: Matrix, lasting: Matrix, cuts: Vector, limit: float) -> DaysOver:
-    """Return which of the days that are over a `limit`, with this `mass`, stay so. See `removed_mass`."""
-    lacking = np.isnan(bounds[:, 0, cuts > 0]).any(axis=1)
+def days_over(
+    mass: Vector, bounds: Matrix, lasting: Matrix, open_mass: Vector, cuts: Vector, limit: float
+) -> DaysOver:
+    """Return which of the days that are over a `limit`, with this `mass`, stay so.
+
+    `open_mass` is the most that each day's sources with no mean can hold. See `removed_mass` for the rest.
+    """
+
+    def is_over(mean: Matrix) -> Mask:
+        return np.round(mean, DECIMALS) >= least_exceedance(limit)
+
+    unknown_cut = (np.isnan(bounds[:, 0]) * cuts).max(axis=1, initial=0)
     draws = np.maximum(mass - removed_mass(bounds, lasting, cuts), 0)
     best = np.maximum(mass - np.nan_to_num(bounds[:, 0]) @ cuts, 0)
-    over, best_over = (np.round(each, DECIMALS) >= least_exceedance(limit) for each in (draws, best))
-    unjudged = lacking & best_over
-    count = int((best_over & ~unjudged).sum())
-    lower = int(np.quantile(over[:, ~unjudged].sum(axis=1), 0.05, method="lower"))
-    upper = int(np.quantile(over[:, ~unjudged].sum(axis=1), 0.95, method="higher") + unjudged.sum())
+    count, most_removed = int(is_over(best).sum()), unknown_cut * open_mass
+    lower = int(np.quantile(is_over(draws - most_removed).sum(axis=1), 0.05, method="lower"))
+    upper = int(np.quantile(is_over(draws).sum(axis=1), 0.95, method="higher"))
     remaining = np.vstack([best, np.quantile(draws, [0.05, 0.95], axis=0).reshape(2, -1)])
     return DaysOver(
         (count, min(lower, count), max(upper, count)),
-        np.where(lacking, np.nan, remaining),
-        np.where(unjudged, np.nan, over.mean(axis=0)),
+        np.where(unknown_cut > 0, np.nan, remaining),
+        np.where(is_over(best) & ~is_over(best - most_removed), np.nan, is_over(draws).mean(axis=0)),
     )

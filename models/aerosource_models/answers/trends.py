@@ -93,7 +93,9 @@ def trend_of(days: Indices, means: Vector, scale_error: float = 0.0) -> Trend | 
     middle = (days[0] + days[-1]) / 2
     if not (fit := _Blocks(days, days[0], (days - middle) / YEAR).fit(means, logarithmic=False)):
         return None
-    slopes = np.outer(fit.effect + fit.error * stdtrit(fit.freedom, _POINTS), np.exp(scale_error * ndtri(_POINTS[2::5])))
+    slopes = np.outer(
+        fit.effect + fit.error * stdtrit(fit.freedom, _POINTS), np.exp(scale_error * ndtri(_POINTS[2::5]))
+    )
     lower, upper = np.quantile(slopes, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]).tolist()
     return Trend(fit.effect, lower, upper, fit.level, int(np.ptp(days)) + 1, fit.seasonal)
 
@@ -150,7 +152,9 @@ class _Blocks:
             weights = self.counts * slope
             solver = np.linalg.solve((x.T * weights) @ x, x.T * weights)
             coefficients = solver @ working
-            fitted = np.maximum(np.exp(x @ coefficients), 1e-6 * y.mean()) if logarithmic else x @ coefficients
+            fitted = (
+                np.maximum(np.exp(x @ coefficients), 1e-6 * y.mean()) if logarithmic else x @ coefficients
+            )
 
         # Concentrations scatter in proportion to their level.
         size = np.maximum(fitted, 0.25 * abs(y.mean()) + 1e-300) / np.sqrt(self.counts)
@@ -162,4 +166,6 @@ class _Blocks:
         influence = solver[1] * size / slope
         variance = (scaled**2).sum() / (blocks - terms) * influence @ correlation @ influence
         freedom = max(blocks * (1 - r**2) / (1 + r**2) - terms, 2)
-        return _Fit(float(coefficients[0]), float(coefficients[1]), float(np.sqrt(variance)), freedom, self.seasonal)
+        return _Fit(
+            float(coefficients[0]), float(coefficients[1]), float(np.sqrt(variance)), freedom, self.seasonal
+        )

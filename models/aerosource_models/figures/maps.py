@@ -25,14 +25,28 @@ def map_panels(maps: Mapping[str, Map]) -> Figure:
     for k, (title, each) in enumerate(maps.items()):
         traces = [_area(corners, "rgba(47,111,192,0.18)") for corners in each.wedges]
         traces += [_area(corners, "rgba(122,18,48,0.55)") for corners in each.crossings]
-        traces += [_points(each.stations, "triangle-up", "#1f5fb0"), _points(each.facilities, "square", "#1d2430")]
-        shown = [*each.stations.values(), *each.facilities.values(), *(c for own in each.crossings for c in own)]
+        traces += [
+            _points(each.stations, "triangle-up", "#1f5fb0"),
+            _points(each.facilities, "square", "#1d2430"),
+        ]
+        shown = [
+            *each.stations.values(),
+            *each.facilities.values(),
+            *(c for own in each.crossings for c in own),
+        ]
         east, north = [place.real for place in shown], [place.imag for place in shown]
         half = (0.5 + ROOM) * max(max(east) - min(east), max(north) - min(north), 1)
-        x, y = ({"range": [(min(own) + max(own)) / 2 + side * half for side in (-1, 1)]} for own in (east, north))
+        x, y = (
+            {"range": [(min(own) + max(own)) / 2 + side * half for side in (-1, 1)]} for own in (east, north)
+        )
         plain = {"zeroline": False}
         panels.append(
-            Panel(title, traces, x | plain | titled("km east"), y | plain | titled("km north") | {"scaleanchor": f"x{nth(k)}"})
+            Panel(
+                title,
+                traces,
+                x | plain | titled("km east"),
+                y | plain | titled("km north") | {"scaleanchor": f"x{nth(k)}"},
+            )
         )
     return panel_grid(panels, min(len(panels), ACROSS), ROW_HEIGHT, least_panel=LEAST_MAP)
 
@@ -42,7 +56,12 @@ def _places(places: list[complex]) -> Trace:
 
 
 def _area(corners: list[complex], colour: str) -> Trace:
-    return _places([*corners, corners[0]]) | {"mode": "none", "fill": "toself", "fillcolor": colour, "hoverinfo": "skip"}
+    return _places([*corners, corners[0]]) | {
+        "mode": "none",
+        "fill": "toself",
+        "fillcolor": colour,
+        "hoverinfo": "skip",
+    }
 
 
 def _points(places: Mapping[str, complex], symbol: str, colour: str) -> Trace:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from aerosource_models.arrays import Matrix
+from aerosource_models.arrays import Matrix, Vector
 from aerosource_models.figures.charts import Colours, numbers
 from aerosource_models.figures.colours import OTHERS, translucent
 from aerosource_models.figures.layouts import GRID, Figure, Panel, Trace, figure, label, panel_grid, titled
@@ -49,6 +49,26 @@ def stacked_bars(
         shapes=[] if limit is None else [line | {"y0": limit, "y1": limit}],
         showlegend=True,
         hovermode="x unified",
+    )
+
+
+def share_bars(shares: Mapping[str, Vector], colours: Colours) -> Figure:
+    """A bar across the page for each title, of its parts' `shares`, which are in the order of the `colours`."""
+    titles, percents = [label(each) for each in shares], 100 * np.array(list(shares.values()))
+    data: list[Trace] = [
+        {"type": "bar", "orientation": "h", "x": numbers(own), "y": titles, "name": label(name)}
+        | {"marker": {"color": colour}, "hovertemplate": "%{x:.0f}%"}
+        for own, (name, colour) in zip(percents.T, colours.items(), strict=True)
+        if not np.isnan(own).all()
+    ]
+    y_axis = GRID | {"type": "category", "autorange": "reversed", "ticklabelstandoff": 6}
+    return figure(
+        data,
+        70 + 42 * len(titles),
+        barmode="relative",
+        xaxis=GRID | {"ticksuffix": "%"},
+        yaxis=y_axis,
+        showlegend=True,
     )
 
 

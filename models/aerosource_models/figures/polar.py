@@ -11,7 +11,14 @@ from aerosource_models.polar_surface import Surface
 ACROSS = 4  # plots in a row
 LEAST_PLOT, ROW_HEIGHT, LONE_HEIGHT = 200, 300, 400  # pixels
 EDGE = 1.2  # times the radius, to leave room for the compass
-SCALE = [[0, "#2c5f9e"], [0.2, "#7fb9d4"], [0.4, "#e9f0c6"], [0.6, "#f6c559"], [0.8, "#e0662f"], [1, "#7a1230"]]
+SCALE = [
+    [0, "#2c5f9e"],
+    [0.2, "#7fb9d4"],
+    [0.4, "#e9f0c6"],
+    [0.6, "#f6c559"],
+    [0.8, "#e0662f"],
+    [1, "#7a1230"],
+]
 _BAR = {
     "orientation": "h",
     "lenmode": "pixels",

@@ -36,4 +36,10 @@ def course_panels(days: Indices, courses: Mapping[str, Course], unit: str) -> Fi
 
 def _line(days: Indices, values: Vector, name: str, colour: str, width: float) -> Trace:
     dates = np.datetime_as_string(np.asarray(days).astype("M8[D]")).tolist()
-    return {"x": dates, "y": numbers(values), "name": name, "mode": "lines", "line": {"color": colour, "width": width}}
+    return {
+        "x": dates,
+        "y": numbers(values),
+        "name": name,
+        "mode": "lines",
+        "line": {"color": colour, "width": width},
+    }

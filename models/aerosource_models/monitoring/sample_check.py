@@ -20,7 +20,12 @@ from aerosource_models.monitoring.findings import (
 REASONS: tuple[FalseValue, ...] = ("silent", "repeated number", "missing-value code", "out of range")
 HIGHEST_WIND = 75.0  # m/s, above any hourly mean at the ground; chosen
 # Chosen. Heights are in m, so that a column in km is refused. Temperatures may be in °C, °F or K.
-WEATHER_RANGES = {"mixing height": (10, 6000), "temperature": (-90, 335), "humidity": (0, 110), "rain": (0, 400)}
+WEATHER_RANGES = {
+    "mixing height": (10, 6000),
+    "temperature": (-90, 335),
+    "humidity": (0, 110),
+    "rain": (0, 400),
+}
 HIGHEST = 20_000.0  # µg/m³, above the worst dust storms and smoke; chosen
 LOWEST = -10.0  # µg/m³; US EPA's AQS takes no hourly PM2.5 below this
 # What loggers write for a missing value, besides those that the readers know.

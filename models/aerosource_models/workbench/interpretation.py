@@ -9,6 +9,7 @@ from aerosource_models.archetypes.catalogue import OTHER
 from aerosource_models.archetypes.matching import match_mixtures
 from aerosource_models.arrays import Matrix
 from aerosource_models.pmf.solver import scaled_residuals
+from aerosource_models.polar_surface import Surface, cbpf_surface
 from aerosource_models.sources import explained_shares
 from aerosource_models.statistics import correlations
 from aerosource_models.wind import Cbpf, cbpf
@@ -64,6 +65,8 @@ class Interpretation:
     roses : dict
         The conditional bivariate probability function of each source, as arrays. It is empty without a wind
         direction. `cbpf` has the same as a table.
+    surfaces : dict
+        The same as smooth surfaces, which the figure draws.
     references : pandas.DataFrame or None
         By source and reference profile, the most alike first: the number of ``shared_species``, the
         ``pearson_distance`` 1 − r², and the standardised identity distance ``sid``. Two profiles are
@@ -82,6 +85,7 @@ class Interpretation:
     cycles: pd.DataFrame | None
     tracers: pd.DataFrame | None
     roses: dict[str, Cbpf]
+    surfaces: dict[str, Surface]
     references: pd.DataFrame | None
     notes: list[str]
 
@@ -110,7 +114,9 @@ def interpret(solution: Solution) -> Interpretation:
     mass, mass_r2, notes = mass_of_sources(solution)
     tracers = {name: correlations(g, table.site.mean(name)[:, None])[:, 0] for name in options.tracers}
     wind = table.site.moments(options.wind_direction), table.site.moments(options.wind_speed)
-    roses = {name: cbpf(g[table.site.sample, k], *wind, options.percentile) for k, name in enumerate(names)}
+    series = dict(zip(names, g[table.site.sample].T, strict=True))
+    roses = {name: cbpf(each, *wind, options.percentile) for name, each in series.items()}
+    surfaces = {name: cbpf_surface(each, *wind, options.percentile) for name, each in series.items()}
     known = table.dataset.references
     return Interpretation(
         sources=_sources(solution),
@@ -125,6 +131,7 @@ def interpret(solution: Solution) -> Interpretation:
         cycles=_cycles(table, series),
         tracers=pd.DataFrame(tracers, pd.Index(names, name="source")) if tracers else None,
         roses={name: rose for name, rose in roses.items() if rose},
+        surfaces={name: each for name, each in surfaces.items() if each},
         references=None
         if known is None
         else compare(table.of_profiles(f, names).iloc[:, table.parts], known),

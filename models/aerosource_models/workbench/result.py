@@ -269,8 +269,8 @@ class Result:
                 table = found.cycles.loc[[cycle]].droplevel(0)
                 if len(table) >= LEAST_LEVELS * len(self.names):
                     drawings[name] = partial(draw.cycle, table, colours)
-        if found.roses:
-            drawings["wind"] = partial(polar_panels, found.roses)
+        if found.surfaces:
+            drawings["wind"] = partial(polar_panels, found.surfaces)
         if self.scan:
             drawings["scan"] = partial(draw.curves, self.scan.table, draw.SCAN_TITLES)
         if self.fpeak:

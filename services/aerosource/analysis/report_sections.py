@@ -38,7 +38,7 @@ def interpretation(result: Result, colours: Colours) -> Iterator[Section]:
             "Pearson's r between each source and each tracer.",
             table=text_table(found.tracers.round(2), colours, named=True),
         )
-    if found.roses:
+    if found.surfaces:
         yield Section(
             "Wind",
             f"CBPF: how often a source is above its percentile {options.percentile:g}, in each wind.",

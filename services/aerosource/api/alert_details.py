@@ -138,6 +138,15 @@ def alert_detail(connection: Connection, stations: Collection[str], id: str) -> 
         return _detail(connection, transaction, _find(transaction, stations, id))
 
 
+def alert_by_id(connection: Connection, stations: Collection[str], id: str) -> Alert:
+    """With its episode as it stands now, or as it was before a revision withdrew it."""
+    with connection.store().database.reading() as transaction:
+        found = _find(transaction, stations, id)
+        if found.match.sent and not found.current:
+            return found.match.sent
+        return named(Snapshot(transaction, found.match.station), found.match.station, [found.episode])[0]
+
+
 def respond(
     connection: Connection,
     stations: Collection[str],

@@ -1,6 +1,7 @@
 """Checks of arguments that several use cases share."""
 
 import getpass
+import math
 from collections.abc import Collection, Iterable
 from typing import TypeVar, get_args
 
@@ -19,6 +20,11 @@ def check_choice(value: object, choices: Collection[str], parameter: str) -> Non
 
 def check_model(model: str) -> None:
     check_choice(model, MODELS, "model")
+
+
+def check_limit(limit: float | None) -> None:
+    if limit is not None and not 0 < limit < math.inf:
+        raise InputError(f"{limit:g} is not a limit; give µg/m³ above 0", "limit")
 
 
 def check_mean(mean: str | None) -> None:

@@ -1,7 +1,9 @@
 """Where one hour's numbers came from, and what changed between its revisions."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -11,7 +13,7 @@ from aerosource.api.connection import Connection
 from aerosource.api.periods import TimeLike, bounds_of, commit_time_of, timestamp_of
 from aerosource.api.stale_results import warn_if_stale
 from aerosource.config import StationSettings, zone
-from aerosource.errors import InputError, nearest
+from aerosource.errors import InputError, NotFoundError, nearest
 from aerosource.outputs.audit.explanation import Explanation
 from aerosource.outputs.audit.history import UNCONFIRMED, heading, history_sections
 from aerosource.outputs.audit.provenance import Provenance, settings_from
@@ -26,6 +28,9 @@ from aerosource.store.history import Issued, RevisionHistory
 from aerosource.store.releases import Releases
 from aerosource.times import Hour, civil, datetime_of, hour_of, iso, start_of
 from aerosource_models.apportionment.apportion import Basis
+
+if TYPE_CHECKING:
+    from aerosource.outputs.answers.answer import Answer
 
 _COLUMNS = ["source", "value", "lower", "upper", "basis", "reason"]
 
@@ -64,6 +69,38 @@ class ExplainedHour:
     def __repr__(self) -> str:
         head = [self.title, self.summary, *(f"warning: {text}" for text in self.warnings)]
         return "\n\n".join(["\n".join(head), *map(str, self.sections)])
+
+
+def explain(
+    connection: Connection,
+    station: str,
+    time: TimeLike,
+    revision: int | None = None,
+    as_of: TimeLike | None = None,
+    model: str = PMF,
+    source: str | None = None,
+    everything: bool = False,
+) -> "ExplainedHour | Answer":
+    """An hour by any moment of it, a day by its date, or an episode by its id."""
+    text = str(time).strip()
+    is_day, is_id = (re.fullmatch(pattern, text) for pattern in (r"\d{4}-\d\d?-\d\d?", r"[0-9a-fA-F]+"))
+    if not (is_day or is_id):
+        return explain_hour(connection, station, time, revision, as_of, model, source, everything)
+    for parameter, given in (("revision", revision), ("source", source), ("everything", everything)):
+        if given:
+            raise InputError(
+                "it applies to an hour, such as 2025-03-01T14:00, and not to a day or an episode", parameter
+            )
+    from aerosource.api.answers import Answers  # an hour does without all that
+
+    answers = Answers(connection, station, as_of, model)
+    try:
+        return answers.day(text) if is_day else answers.episode(text)
+    except NotFoundError as error:
+        cause = str(error).removeprefix("`id`: ")
+        raise NotFoundError(
+            f"{cause}; a day is written as 2025-03-01, and an hour as 2025-03-01T14:00", "time"
+        ) from None
 
 
 def explain_hour(
@@ -136,7 +173,7 @@ def _hour_named(time: TimeLike, timezone: str) -> Hour:
     start, end = bounds_of(time, "time", timezone)
     if start != end:
         example = f"{datetime_of(start, zone(timezone)):%Y-%m-%d}T14:00"
-        raise InputError(f"'{time}' is more than an hour; name one, as in {example}", "time")
+        raise InputError(f"'{time}' is more than a day; name a day, or an hour as in {example}", "time")
     return hour_of(start)
 
 

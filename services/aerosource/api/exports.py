@@ -13,6 +13,7 @@ from aerosource.api.periods import TimeLike, commit_time_of, period_text, spans_
 from aerosource.api.stale_results import warn_if_stale
 from aerosource.config import StationSettings
 from aerosource.errors import InputError
+from aerosource.outputs.answers.record import Record, Surroundings
 from aerosource.outputs.file_formats import NETCDF, TABLE_FORMATS, format_of
 from aerosource.outputs.tables import episodes, exports
 from aerosource.outputs.tables.log import log_table
@@ -28,7 +29,8 @@ from aerosource_models.apportionment.means import LEAST_CAPTURE
 HOURLY = "contributions", "filled"
 INPUTS = "readings", "corrected", "log"
 EPISODES = "episodes", "faults"
-TABLES = *HOURLY, "profiles", *INPUTS, *EPISODES
+ANSWERS = "directions", "facilities", "increments", "normalised", "trends", "toxics"
+TABLES = *HOURLY, "profiles", *INPUTS, *EPISODES, *ANSWERS
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class ExportedFile:
     warnings
         Why the results may be stale, and what else is wrong with the file.
     notes
-        The periods of means that the exported hours cover only in part.
+        The periods of means that the exported hours cover only in part; or an answer's sentences.
     """
 
     path: Path
@@ -70,6 +72,7 @@ class Query:
     first: bool = False
     as_of: TimeLike | None = None
     model: str = PMF
+    weights: PathLike | None = None
 
     def __post_init__(self) -> None:
         what = self.what
@@ -86,8 +89,12 @@ class Query:
             raise InputError(f"{what} come from the rolling PMF and the readings alone", "model")
         if self.model != PMF and what in INPUTS:
             raise InputError(f"`model` applies to results, and '{what}' is the same for every model")
-        if self.mean and what not in HOURLY:
-            raise InputError(f"'{what}' has no means; 'contributions' and 'filled' have", "mean")
+        if self.mean and what not in (*HOURLY, "normalised"):
+            raise InputError(
+                f"'{what}' has no means; 'contributions', 'filled' and 'normalised' have", "mean"
+            )
+        if self.weights and what != "toxics":
+            raise InputError("they apply only to 'toxics'", "weights")
 
     @property
     def layout(self) -> str:
@@ -98,7 +105,7 @@ class Query:
 def read_table(connection: Connection, stations: Mapping[str, StationSettings], query: Query) -> pd.DataFrame:
     reader = _Reader(connection, stations, query)
     table = exports.typed_table(query.layout, reader.parts())
-    if table.empty and query.what not in (*EPISODES, "log"):
+    if table.empty and query.what not in (*EPISODES, *ANSWERS, "log"):
         when = period_text(reader.spans) or "yet"
         when += "" if query.as_of is None else f", as the store stood at {query.as_of}"
         reader.notes.append(f"there are no rows {when}; the status shows what the store holds")
@@ -135,6 +142,7 @@ class _Reader:
         self._connection, self._stations, self._query = connection, stations, query
         self._store = connection.store()
         self._as_of = commit_time_of(query.as_of)
+        self._around = Surroundings(self._store, connection.settings, self._as_of)
         self.spans = spans_of(query.start, query.end, stations)
         self.stale: list[str] = []
         self.notes: list[str] = []
@@ -161,6 +169,8 @@ class _Reader:
                         found = episodes.episodes_table(own, events, responses)
                     else:
                         found = episodes.faults_table(own, responses)
+                elif what in ANSWERS:
+                    found = self._answer(snapshot, name, span.hours)
                 else:
                     found = _results(snapshot, settings, span.hours, query)
                 for part in found:
@@ -170,6 +180,18 @@ class _Reader:
                 self.stale += [
                     f"{name}: {cause}" for cause in self._staleness(snapshot, settings, span.hours)
                 ]
+
+    def _answer(self, snapshot: Snapshot, name: str, hours: range) -> Iterator[pd.DataFrame]:
+        """What it says, or needs, becomes a note."""
+        from aerosource.api.answer_exports import answer_parts  # the other exports do without all that
+
+        query = self._query
+        record = Record(snapshot, name, self._stations[name], hours, query.first, query.model)
+        parts, sentences = answer_parts(
+            self._connection, record, self._around, query.what, query.mean, query.weights
+        )
+        self.notes += [f"{name}: {each}" for each in sentences]
+        return parts
 
     def _staleness(self, snapshot: Snapshot, settings: StationSettings, hours: range) -> list[str]:
         """What was once issued, and what was stated, cannot go stale."""

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from aerosource.api.status import Status
     from aerosource.api.summary import StationSummary
     from aerosource.api.upkeep import Migration
+    from aerosource.outputs.answers.answer import Answer
 
 
 def open_network(path: PathLike, store: PathLike | None = None) -> Network:
@@ -127,11 +128,11 @@ class Network(StationGroup):
 
         return network_stamp(self._connection)
 
-    def explain(self, station: str, time: TimeLike, **options: Any) -> ExplainedHour:
+    def explain(self, station: str, time: TimeLike, **options: Any) -> ExplainedHour | Answer:
         """Do as `Station.explain`, also for a station that is in the store and no longer in the settings."""
-        from aerosource.api.explain import explain_hour
+        from aerosource.api.explain import explain
 
-        return explain_hour(self._connection, station, time, **options)
+        return explain(self._connection, station, time, **options)
 
     def releases_of(self, station: str) -> Releases:
         """Return one station's part of the releases, also if it is no longer in the settings."""

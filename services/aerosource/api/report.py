@@ -1,41 +1,47 @@
-"""The HTML report of some stations and a period."""
+"""The HTML report of some stations and a period, and the brief."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from aerosource import clock
-from aerosource.api.arguments import check_mean
+from aerosource.api.answers import measures_of
+from aerosource.api.arguments import check_limit, check_mean
 from aerosource.api.connection import Connection, PathLike
 from aerosource.api.periods import Span, TimeLike, period_text, spans_of
+from aerosource.api.report_answers import answer_sections
 from aerosource.api.scorecard import scorecard_of
 from aerosource.api.stale_results import warn_if_stale
 from aerosource.config import StationSettings
-from aerosource.errors import InputError
+from aerosource.outputs.answers import brief
+from aerosource.outputs.answers.record import Record, Surroundings
+from aerosource.outputs.answers.summary import Summary
 from aerosource.outputs.document import Chapter
-from aerosource.outputs.file_formats import HTML
+from aerosource.outputs.file_formats import HTML, PDF
 from aerosource.outputs.report.episodes import episode_sections
 from aerosource.outputs.report.html import write_page
 from aerosource.outputs.report.inbox import inbox_sections
 from aerosource.outputs.report.limit_days import LimitDays, limit_sections
 from aerosource.outputs.report.means import StationMeans, means_section, suitable_period
 from aerosource.outputs.report.network import network_chapter
-from aerosource.outputs.report.station import empty_chapter, station_chapter
+from aerosource.outputs.report.station import empty_chapter, no_results, station_chapter
 from aerosource.outputs.tables import episodes
 from aerosource.outputs.tables.log import log_sections
-from aerosource.outputs.tables.means import Averager, Averaging, civil_dates
+from aerosource.outputs.tables.means import Averaging, civil_dates
 from aerosource.outputs.tables.published import Published
 from aerosource.outputs.tables.staleness import staleness
+from aerosource.readers.weights import Measure
 from aerosource.station.readings.day_index import DayIndex
 from aerosource.station.state.episode import Alert
 from aerosource.station.state.records import BAMF_HS
 from aerosource.station.state.station import StationState
-from aerosource.station.status import library_status
+from aerosource.station.status import library_standing, library_status
 from aerosource.store.snapshot import Snapshot
 from aerosource.store.store import Store
 from aerosource.times import ALL_TIME, HOURS_PER_DAY
 from aerosource_models.progress import OnProgress
+
+OUTDATED = "These results are not yet up to date with the station's settings or readings, and may change."
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,7 @@ class Report:
     Attributes
     ----------
     path
-        The HTML file.
+        The HTML or PDF file.
     period
         How `start` and `end` were understood, in words. It is empty if neither was given.
     warnings
@@ -69,11 +75,16 @@ def write_report(
     on_progress: OnProgress,
 ) -> Report:
     check_mean(mean)
-    if limit is not None and not 0 < limit < math.inf:
-        raise InputError(f"{limit:g} is not a limit; give µg/m³ above 0", "limit")
+    check_limit(limit)
     path, store, spans = connection.output(out, HTML), connection.store(), spans_of(start, end, stations)
     every, events = episodes.network_episodes(store, connection.settings.stations, stations)
-    maker = _Chapters(store, mean or _suitable_period(store, spans), limit, scorecard, events, on_progress)
+    around, measures = (
+        Surroundings(store, connection.settings),
+        {name: measures_of(connection, name) for name in stations},
+    )
+    maker = _Chapters(
+        around, measures, mean or _suitable_period(store, spans), limit, scorecard, events, on_progress
+    )
     chapters = []
     for name, settings in stations.items():
         with store.snapshot(name) as snapshot:
@@ -85,6 +96,38 @@ def write_report(
     write_page(path, f"aerosource report, {period}" if period else "aerosource report", chapters)
     warn_if_stale(maker.stale)
     return Report(path, period, warnings)
+
+
+def write_brief(
+    connection: Connection,
+    stations: Mapping[str, StationSettings],
+    out: PathLike,
+    start: TimeLike | None,
+    end: TimeLike | None,
+    limit: float | None,
+) -> Report:
+    check_limit(limit)
+    path, store, spans = connection.output(out, PDF), connection.store(), spans_of(start, end, stations)
+    around, pages, warnings, every_stale = Surroundings(store, connection.settings), [], [], []
+    for name, settings in stations.items():
+        with store.snapshot(name) as snapshot:
+            station, record = snapshot.station(settings), Record(snapshot, name, settings, spans[name].hours)
+            stale, short = (
+                staleness(snapshot, station, record.asked),
+                shortfall(spans[name], record.published),
+            )
+            if record.published.revisions:
+                summary = Summary.of(record, around, station, limit)
+                pages.append(brief.brief_pages(summary, [OUTDATED] if stale else []))
+            else:
+                pages.append(
+                    brief.empty_pages(name, no_results(station, library_standing(station, clock.now())).text)
+                )
+        warnings += [f"{name}: {cause}" for cause in (*stale, *short)]
+        every_stale += [f"{name}: {cause}" for cause in stale]
+    brief.write_brief(path, pages)
+    warn_if_stale(every_stale)
+    return Report(path, period_text(spans), warnings)
 
 
 def _overlap(one: range, other: range) -> range:
@@ -103,7 +146,8 @@ def _suitable_period(store: Store, spans: Mapping[str, Span]) -> Averaging:
 class _Chapters:
     """Makes each station's chapter, and keeps what the comparison of the stations needs."""
 
-    store: Store
+    around: Surroundings
+    measures: Mapping[str, list[Measure]]
     period: Averaging
     limit: float | None
     scorecard: bool
@@ -117,7 +161,8 @@ class _Chapters:
         self, snapshot: Snapshot, station: StationState, span: Span, found: Sequence[Alert]
     ) -> Chapter:
         name, settings, hours = station.name, station.settings, _overlap(station.timeline.span, span.hours)
-        published, status = Published.read(snapshot, within=span.hours), library_status(station, clock.now())
+        record = Record(snapshot, name, settings, span.hours)
+        published, status = record.published, library_status(station, clock.now())
         stale = staleness(snapshot, station, span.hours)
         self.stale += [f"{name}: {cause}" for cause in stale]
         cautions = stale + shortfall(span, published)
@@ -128,12 +173,13 @@ class _Chapters:
         log = log_sections(station.log, span.start, span.end, settings.timezone)
         if not published.revisions:
             return replace(empty_chapter(station, status, hours, [*news, *log]), cautions=cautions)
-        averager = Averager(published, settings.timezone)
+        averager, summary = record.averager, Summary.of(record, self.around, station, self.limit)
         means = self.means[name] = StationMeans.of(averager, self.period)
-        days = self.limit_days[name] = LimitDays.of(averager, settings, self.limit)
+        days = self.limit_days[name] = summary.days
         upper = [
             means_section(averager, means, self.period),
             *limit_sections(averager, days),
+            *answer_sections(summary, self.measures[name]),
             *log,
             *news[:1],
         ]
@@ -144,8 +190,8 @@ class _Chapters:
         bayesian = Published.read(
             snapshot, model=BAMF_HS, within=range(min(sampled, default=0), max(sampled, default=-1) + 1)
         )
-        chapter = station_chapter(station, status, averager, means, bayesian, upper, lower)
-        return replace(chapter, cautions=cautions)
+        chapter = station_chapter(station, status, averager, means, bayesian, summary.evidence, upper, lower)
+        return replace(chapter, sections=[*summary.answer().sections, *chapter.sections], cautions=cautions)
 
 
 def shortfall(span: Span, published: Published) -> list[str]:

@@ -11,6 +11,7 @@ from aerosource_models.progress import OnProgress, quiet
 
 if TYPE_CHECKING:
     from aerosource.analysis.run import Analysis
+    from aerosource.api.answers import Answers
     from aerosource.api.checks.station import StationCheck
     from aerosource.api.data import DataView
     from aerosource.api.explain import ExplainedHour
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from aerosource.api.reprocess import ReprocessingPlan
     from aerosource.api.status import Status
     from aerosource.api.summary import StationSummary
+    from aerosource.outputs.answers.answer import Answer
     from aerosource.outputs.document import Chapter
     from aerosource.outputs.tables.means import Averaging
     from aerosource_models.figures.notebook import Figures
@@ -140,8 +142,10 @@ class Station(StationGroup):
         model: str = "pmf",
         source: str | None = None,
         everything: bool = False,
-    ) -> ExplainedHour:
+    ) -> ExplainedHour | Answer:
         """Return where an hour's numbers came from, and what changed between its revisions.
+
+        Given a date or an episode's id, it returns `Answers.day` or `Answers.episode` instead.
 
         Parameters
         ----------
@@ -154,9 +158,9 @@ class Station(StationGroup):
         everything
             List every species, tracer and refit.
         """
-        from aerosource.api.explain import explain_hour
+        from aerosource.api.explain import explain
 
-        return explain_hour(self._connection, self.name, time, revision, as_of, model, source, everything)
+        return explain(self._connection, self.name, time, revision, as_of, model, source, everything)
 
     def figures(
         self,
@@ -187,6 +191,13 @@ class Station(StationGroup):
         from aerosource.api.figures import station_figures
 
         return station_figures(self._connection, self.name, start, end, mean, model)
+
+    @property
+    def answers(self) -> Answers:
+        """Its answers to a network's questions: a bad day, directions, trends, scenarios and toxics."""
+        from aerosource.api.answers import Answers
+
+        return Answers(self._connection, self.name)
 
     @property
     def libraries(self) -> Libraries:

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from aerosource.api.connection import Connection, PathLike
+from aerosource.errors import InputError
 from aerosource.runner import LOOPBACK, TIME_LIMIT
 from aerosource_models.progress import OnProgress, quiet
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from aerosource.api.alerts import Alerts
+    from aerosource.api.answers import Answers
     from aerosource.api.exports import ExportedFile
     from aerosource.api.periods import TimeLike
     from aerosource.api.releases.released import Releases, ReleaseSummary
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
     from aerosource.api.run import News, RunResult
     from aerosource.api.scorecard import Scores
     from aerosource.config import StationSettings
+    from aerosource.outputs.answers.answer import Answer
     from aerosource.outputs.tables.means import Averaging
 
 
@@ -193,26 +196,31 @@ class StationGroup:
         first: bool = False,
         as_of: TimeLike | None = None,
         model: str = "pmf",
+        weights: PathLike | None = None,
     ) -> ExportedFile:
         """Write a table to a file. An older file stays as it was until the new one is complete.
 
         Parameters
         ----------
         what
-            "contributions", "filled", "profiles", "readings", "corrected", "log", "episodes" or "faults".
+            "contributions", "filled", "profiles", "readings", "corrected", "log", "episodes" or "faults"; or
+            one of the `Answers`: "directions", "facilities", "increments", "normalised", "trends" or "toxics".
+        weights
+            As in `Answers.toxics`.
         out
             The file. Its name chooses the format: .csv, .tsv, .csv.gz, .xlsx, or .nc for CF netCDF.
         """
         from aerosource.api.exports import Query, export_table
 
         return export_table(
-            self._connection, self._stations, Query(what, start, end, mean, first, as_of, model), out
+            self._connection, self._stations, Query(what, start, end, mean, first, as_of, model, weights), out
         )
 
     def report(
         self,
-        out: PathLike = "report.html",
+        out: PathLike | None = None,
         *,
+        brief: bool = False,
         start: TimeLike | None = None,
         end: TimeLike | None = None,
         mean: Averaging | None = None,
@@ -225,7 +233,9 @@ class StationGroup:
         Parameters
         ----------
         out
-            The file, whose name ends in .html.
+            The file, by default report.html or brief.pdf.
+        brief
+            Write only the summary, as two pages of PDF for each station.
         mean
             The periods of its means. By default, what suits its length.
         limit
@@ -233,11 +243,37 @@ class StationGroup:
         scorecard
             Include the scorecard, which takes some 10 s a station.
         """
-        from aerosource.api.report import write_report
+        from aerosource.api.report import write_brief, write_report
 
+        if brief and mean:
+            raise InputError("the brief has no means by period; leave out `mean` or `brief`")
+        if brief:
+            return write_brief(self._connection, self._stations, out or "brief.pdf", start, end, limit)
         return write_report(
-            self._connection, self._stations, out, start, end, mean, limit, scorecard, on_progress
+            self._connection,
+            self._stations,
+            out or "report.html",
+            start,
+            end,
+            mean,
+            limit,
+            scorecard,
+            on_progress,
         )
+
+    def ask(self, question: Callable[[Answers], Answer], out: PathLike | None = None) -> list[Answer]:
+        """Put one question to each station, as in ``network.ask(lambda answers: answers.trends())``.
+
+        Parameters
+        ----------
+        question
+            Is given each station's `Answers`.
+        out
+            Also write the answers: as a page with their figures (.html), or their main table.
+        """
+        from aerosource.api.asking import ask_each
+
+        return ask_each(self._connection, self._stations, question, out)
 
     def scorecard(
         self, *, out: PathLike | None = None, refits: bool = True, on_progress: OnProgress = quiet

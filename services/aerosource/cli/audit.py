@@ -43,7 +43,8 @@ def explain(
         str,
         Argument(
             metavar="TIME",
-            help="Any moment of the hour, such as 2025-03-01T14:00: civil time, unless it has an offset.",
+            help="A day, such as 2025-03-01; an episode's id; or any moment of an hour, such as 2025-03-01T14:00, "
+            "which is civil time unless it has an offset.",
             show_default=False,
         ),
     ],
@@ -54,11 +55,13 @@ def explain(
     everything: Annotated[bool, Option("--all", help="Every species, tracer and refit.")] = False,
     store: StoreLocation = None,
 ) -> None:
-    """Show where an hour's numbers came from, and what changed between its revisions."""
+    """Say why a day or an episode was bad, or where an hour's numbers came from."""
+    from aerosource.api.explain import ExplainedHour
+    from aerosource.cli.printing.answers import print_answers
     from aerosource.cli.printing.audit import print_explanation
 
     with aerosource.open_network(config, store) as network:
-        hour = network.explain(
+        found = network.explain(
             station,
             time,
             revision=revision,
@@ -67,7 +70,10 @@ def explain(
             source=source,
             everything=everything,
         )
-    print_explanation(hour)
+    if isinstance(found, ExplainedHour):
+        print_explanation(found)
+    else:
+        print_answers([found])
 
 
 @app.command()

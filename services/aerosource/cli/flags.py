@@ -8,7 +8,7 @@ _SPELT_ALIKE = (
     "anchors as_of author by clock contributions date_order encoding engine event exclude first force hourly "
     "instrument iterations limit mean method model months note out port reason recipe reprocessed revision "
     "route source sources species speed spool station store time_limit timezone total url "
-    "certificate host key "
+    "certificate host key brief date of weights "
     # The further keys of `fit`.
     "scan starts seed weak grade extra_uncertainty robust error_model floor a_value fpeak fpeak_sweep "
     "rolling bootstrap disp bs_disp site mass wind_direction wind_speed references expanded reference run "
@@ -26,6 +26,7 @@ FLAGS = {name: f"--{name.replace('_', '-')}" for name in _SPELT_ALIKE.split()} |
     "concentrations": "CON",
     "uncertainties": "UNC",
     "id": "ID",
+    "cuts": "--cut",
     "new": "NEW",
     "name": "--name",
     "number": "NUMBER",

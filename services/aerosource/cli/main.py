@@ -15,6 +15,7 @@ from typer.core import TyperGroup
 from aerosource.cli import (
     alerts,
     analysis,
+    answers,
     audit,
     console,
     grafana,
@@ -53,6 +54,7 @@ def _masked(message: str) -> str:
 app = typer.Typer(cls=_Program, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.add_typer(results.app)
 app.add_typer(console.app)
+app.add_typer(answers.app)
 app.add_typer(inputs.app)
 app.add_typer(analysis.app)
 app.add_typer(libraries.app)

@@ -38,6 +38,13 @@ Author = Annotated[
     str | None,
     Option(metavar="NAME", envvar="AEROSOURCE_AUTHOR", help="Who says so. By default your login name."),
 ]
+Limit = Annotated[
+    float | None,
+    Option(metavar="UG/M3", help="The limit of the daily mean mass, in place of each station's own."),
+]
+Weights = Annotated[
+    Path | None, Option(metavar="FILE", help="Weights by source or species, such as oxidative potential.")
+]
 Reason = Annotated[str, Option(metavar="TEXT", help="Why. It goes into 'library history'.")]
 
 TABLE_FILES = ".csv, .tsv, .csv.gz or .xlsx"

@@ -17,12 +17,14 @@ from aerosource.cli.options import (
     AsOf,
     Config,
     From,
+    Limit,
     Mean,
     Model,
     StationName,
     StoreLocation,
     TimeLimit,
     To,
+    Weights,
     out_file,
 )
 from aerosource.runner import TIME_LIMIT
@@ -39,6 +41,12 @@ class What(StrEnum):
     profiles = "profiles"
     episodes = "episodes"
     faults = "faults"
+    directions = "directions"
+    facilities = "facilities"
+    increments = "increments"
+    normalised = "normalised"
+    trends = "trends"
+    toxics = "toxics"
 
 
 @app.command()
@@ -116,8 +124,10 @@ def export(
     first: Annotated[bool, Option("--first", help="Hours as they were first issued.")] = False,
     as_of: AsOf = None,
     model: Model = Model.pmf,
+    weights: Weights = None,
 ) -> None:
-    """Write readings, the station log, filled species, contributions, profiles, episodes or faults."""
+    """Write a table: of readings, results, episodes, or the answer to a question."""
+    from aerosource.api.exports import ANSWERS
     from aerosource.cli.printing.results import print_export
 
     with chosen(config, store, station) as stations:
@@ -130,14 +140,18 @@ def export(
             first=first,
             as_of=as_of,
             model=model.value,
+            weights=weights,
         )
-    print_export(written, may_be_empty=what in (What.episodes, What.faults, What.log))
+    print_export(written, may_be_empty=what.value in ("episodes", "faults", "log", *ANSWERS))
 
 
 @app.command()
 def report(
     config: Config,
-    out: Annotated[Path, out_file("The HTML file to write.")] = Path("report.html"),
+    out: Annotated[Path | None, out_file("The file to write: by default report.html, or brief.pdf.")] = None,
+    brief: Annotated[
+        bool, Option("--brief", help="Only the summary, as two pages of PDF for each station.")
+    ] = False,
     store: StoreLocation = None,
     station: StationName = None,
     start: From = None,
@@ -145,10 +159,7 @@ def report(
     mean: Annotated[
         Mean | None, Option(help="The periods of its means. By default, what suits its length.")
     ] = None,
-    limit: Annotated[
-        float | None,
-        Option(metavar="UG/M3", help="The limit of the daily mean mass, in place of each station's own."),
-    ] = None,
+    limit: Limit = None,
     scorecard: Annotated[bool, Option(help="Include the scorecard, which takes some 10 s a station.")] = True,
 ) -> None:
     """Write the report: one HTML file that works offline."""
@@ -158,6 +169,7 @@ def report(
     with chosen(config, store, station) as stations, meter() as progress:
         written = stations.report(
             out,
+            brief=brief,
             start=start,
             end=end,
             mean=mean.value if mean else None,

@@ -2,9 +2,11 @@
 
 import json
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,7 +17,12 @@ from aerosource.console.jobs import Job
 from aerosource.console.refusals import RefusalError
 
 MOST_ROWS = 500_000
-DRAWINGS = {"chapter", "page", "figure"}  # fields of results that are for pages
+MEDIA = {
+    ".csv": "text/csv",
+    ".xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    ".pdf": "application/pdf",
+}
+DRAWINGS = {"chapter", "page", "figure", "drawn"}  # fields of results that are for pages
 WARNINGS_HEADER, WARNINGS_SHOWN = "Aerosource-Warnings", 5
 
 
@@ -30,6 +37,13 @@ def answer(result: object, status: int = 200) -> Response:
 def warnings_header(warnings: list[str]) -> dict[str, str]:
     shown = [text[:300] for text in warnings[:WARNINGS_SHOWN]]
     return {WARNINGS_HEADER: json.dumps(shown)} if shown else {}
+
+
+def attachment(path: Path, station: str, warnings: list[str]) -> Response:
+    """A file to download, under its own name after the station's."""
+    name = f"{re.sub(r'[^A-Za-z0-9_-]+', '_', station)}-{path.name}"
+    headers = {"Content-Disposition": f'attachment; filename="{name}"'} | warnings_header(warnings)
+    return Response(path.read_bytes(), headers=headers, media_type=MEDIA[path.suffix])
 
 
 def started(job: Job) -> Response:

@@ -13,10 +13,11 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.gzip import GZipMiddleware
 
 from aerosource.console.guards import HEALTH, Guard, is_api
-from aerosource.console.pages import alerts, data, network, reference, sources, station
+from aerosource.console.pages import alerts, answers, data, network, reference, sources, station
 from aerosource.console.pages.rendering import refusal_page
 from aerosource.console.refusals import RefusalError, refusal_of
 from aerosource.console.routes import alerts as alert_routes
+from aerosource.console.routes import answers as answer_routes
 from aerosource.console.routes import corrections, library, results, session
 from aerosource.console.routes.description import DESCRIPTION, describe
 from aerosource.console.state import Console
@@ -45,9 +46,9 @@ def create_app(console: Console) -> FastAPI:
         redirect_slashes=False,
     )
     app.state.console = console
-    for routes in (results, library, alert_routes, corrections, session):
+    for routes in (results, answer_routes, library, alert_routes, corrections, session):
         app.include_router(routes.router, prefix="/api")
-    for page in (network, station, sources, alerts, data, reference):
+    for page in (network, station, answers, sources, alerts, data, reference):
         app.include_router(page.router, include_in_schema=False)
     app.add_api_route("/static/{name}", _static, include_in_schema=False)
     app.add_api_route(HEALTH, lambda: {}, include_in_schema=False)

@@ -24,6 +24,7 @@ GZIPPED_TSV = FileFormat("compressed tab-separated text", (".tsv.gz", ".tab.gz")
 WORKBOOK = FileFormat("an Excel workbook", (".xlsx",))
 NETCDF = FileFormat("netCDF", (".nc", ".nc4"))
 HTML = FileFormat("HTML", (".html", ".htm"))
+PDF = FileFormat("PDF", (".pdf",))
 JSON = FileFormat("JSON", (".json", ".txt"))
 JSON_LINES = FileFormat("JSON lines", (".jsonl", ".ndjson", ".txt"))
 TOML = FileFormat("TOML", (".toml", ".conf", ".cfg", ".txt"))
@@ -36,10 +37,10 @@ _UNFINISHED = re.compile(r"\.(tmp|part|new|bak|out)$")
 _OF_FILES = {
     *(
         suffix
-        for each in (*TABLE_FORMATS, NETCDF, HTML, JSON, JSON_LINES, TOML, SQLITE)
+        for each in (*TABLE_FORMATS, NETCDF, HTML, PDF, JSON, JSON_LINES, TOML, SQLITE)
         for suffix in each.suffixes
     ),
-    *(".pdf", ".xls", ".ods", ".docx", ".png", ".svg", ".parquet", ".zip", ".tar", ".tar.gz", ".tgz"),
+    *(".xls", ".ods", ".docx", ".png", ".svg", ".parquet", ".zip", ".tar", ".tar.gz", ".tgz"),
 }
 
 

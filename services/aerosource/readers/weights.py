@@ -29,11 +29,15 @@ def read_weights(path: Path) -> list[Measure]:
     sheet = read_sheet(path, "utf-8")
     header = next((row for row in sheet.rows if loose(row.cells[0]) in KINDS), None)
     if header is None or len(headings := [each for each in header.cells[1:] if each]) < 1:
-        raise InputError(f"{path}: head its first column 'source' or 'species', and the next with what it weighs")
+        raise InputError(
+            f"{path}: head its first column 'source' or 'species', and the next with what it weighs"
+        )
     rows = [row for row in sheet.rows if row.line > header.line and row.cells != header.cells]
     for row in rows:
         if any(row.cells[len(header.cells) :]) or not row.cells[0]:
-            raise InputError(f"{path}, line {row.line}: it needs a name, and no more cells than the header has")
+            raise InputError(
+                f"{path}, line {row.line}: it needs a name, and no more cells than the header has"
+            )
         if sum(loose(each.cells[0]) == loose(row.cells[0]) for each in rows[: rows.index(row)]):
             raise InputError(f"{path}, line {row.line}: '{row.cells[0]}' is listed twice")
     measures: list[Measure] = []
@@ -44,7 +48,9 @@ def read_weights(path: Path) -> list[Measure]:
         if not ERRORS.search(heading):
             name, unit = split_bracket(heading)
             weights = {each: (value, 0.0) for each, value in numbers.items()}
-            measures.append(Measure(name, _unit(path, unit), KINDS[loose(header.cells[0])] == "species", weights))
+            measures.append(
+                Measure(name, _unit(path, unit), KINDS[loose(header.cells[0])] == "species", weights)
+            )
         elif measures:
             own = measures[-1].weights
             own |= {each: (own[each][0], abs(value)) for each, value in numbers.items() if each in own}
@@ -61,7 +67,9 @@ def _numbers(sheet: Sheet, rows: list[Row], column: int) -> dict[str, float]:
         try:
             cell = parse_cell(cells.get(row.line, ""), mark)
         except ValueError as error:
-            raise InputError(f"{sheet.path}, line {row.line}: {str(error).partition(', or set')[0]}") from None
+            raise InputError(
+                f"{sheet.path}, line {row.line}: {str(error).partition(', or set')[0]}"
+            ) from None
         if not math.isnan(cell.value):
             numbers[row.cells[0]] = cell.value
     return numbers

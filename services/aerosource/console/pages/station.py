@@ -6,10 +6,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
+from aerosource.api.explain import ExplainedHour
 from aerosource.config import zone
 from aerosource.console.pages.period import PagePeriod
 from aerosource.console.pages.rendering import render, station_values
 from aerosource.console.parameters import Mean, PageParameters, Word
+from aerosource.console.refusals import RefusalError
 from aerosource.console.state import TheStation
 from aerosource_models.figures.colours import source_colours
 
@@ -47,6 +49,8 @@ def hour(request: Request, station: TheStation, asked: Annotated[Hour, Query()])
         if ":" in asked.time and not (moment := datetime.fromisoformat(asked.time)).tzinfo:
             time = moment.replace(tzinfo=zone(station.timezone))
     explained = station.explain(time)
+    if not isinstance(explained, ExplainedHour):
+        raise RefusalError(400, "give a moment of an hour, such as 2025-03-01T14:00", "time")
     before, after = (f"{explained.time + timedelta(hours=step):%Y-%m-%dT%H:%MZ}" for step in (-1, 1))
     return render(
         request,

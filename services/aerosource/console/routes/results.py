@@ -1,16 +1,16 @@
 """Stations, their tables and their hours."""
 
-import re
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
+from aerosource.api.exports import TABLES
 from aerosource.api.periods import span_of
 from aerosource.api.station import Station
-from aerosource.console.answers import answer, warnings_header
+from aerosource.console.answers import answer, attachment
 from aerosource.console.parameters import Mean, Parameters, Period, Word
 from aerosource.console.refusals import RefusalError
 from aerosource.console.state import TheNetwork, TheStation
@@ -19,10 +19,15 @@ from aerosource.phrases import listed
 from aerosource.times import SECONDS_PER_DAY, Seconds
 
 router = APIRouter(tags=["Stations and results"])
-Table = Literal["contributions", "filled", "profiles", "readings", "corrected", "episodes", "faults", "log"]
 # The most days of a record in one answer that is not of means. Each is some 200,000 rows at a large station.
-MOST_DAYS = {"contributions": 732, "filled": 93, "profiles": 93, "readings": 93, "corrected": 93}
-MEDIA = {"csv": "text/csv", "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"}
+MOST_DAYS = {
+    "contributions": 732,
+    "normalised": 732,
+    "filled": 93,
+    "profiles": 93,
+    "readings": 93,
+    "corrected": 93,
+}
 
 
 class TableQuery(Period):
@@ -68,18 +73,15 @@ def data(station: TheStation, query: Annotated[DataQuery, Query()]) -> Response:
     return answer(station.data(**query.bounds, instrument=query.instrument, species=query.species))
 
 
-def _add_table(what: Table) -> None:
+def _add_table(what: str) -> None:
     def table(station: TheStation, query: Annotated[TableQuery, Query()]) -> Response:
         _check_length(station, what, query)
         options = query.model_dump(exclude={"format"})
         if query.format == "json":
             return answer(station.table(what, **options))
-        name = f"{re.sub(r'[^A-Za-z0-9_-]+', '_', station.name)}-{what}.{query.format}"
         with TemporaryDirectory() as folder:
-            written = station.export(what, Path(folder, name), **options)
-            headers = {"Content-Disposition": f'attachment; filename="{name}"'}
-            headers |= warnings_header(written.warnings)
-            return Response(written.path.read_bytes(), headers=headers, media_type=MEDIA[query.format])
+            written = station.export(what, Path(folder, f"{what}.{query.format}"), **options)
+            return attachment(written.path, station.name, written.warnings)
 
     text = f"The export, as a list of its rows or as its file. A row has {listed(COLUMNS[what])}."
     if means := COLUMNS.get(f"{what} means"):
@@ -87,7 +89,7 @@ def _add_table(what: Table) -> None:
     router.add_api_route(f"/stations/{{station}}/{what}", table, name=what, description=text)
 
 
-def _check_length(station: Station, what: Table, query: TableQuery) -> None:
+def _check_length(station: Station, what: str, query: TableQuery) -> None:
     """Refuse before the work. Only the days that the record has count."""
     span, record = span_of(query.start, query.end, station.timezone), station.summary()
     if query.mean or what not in MOST_DAYS or not (record.first_reading and record.newest_reading):
@@ -98,5 +100,5 @@ def _check_length(station: Station, what: Table, query: TableQuery) -> None:
         raise RefusalError(400, f"{text} with 'from' and 'to'", "from")
 
 
-for each in get_args(Table):
+for each in TABLES:
     _add_table(each)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from aerosource.config import StationSettings
 from aerosource.config.alerts import RouteSettings
-from aerosource.outputs.alerts.message import Message, compose
+from aerosource.outputs.alerts.message import Message, compose, why_over
 from aerosource.outputs.alerts.policy import EXPIRES_AFTER, Policy, takes
 from aerosource.outputs.tables.responses import inherited_responses
 from aerosource.station.decisions.advice import past_advice
@@ -31,12 +31,13 @@ class Sent(NamedTuple):
 class AlertHistory:
     """`alerts` are as they were when they were raised. `outcomes` has each one's final episode, by its id.
 
-    `false` has the ids of those that people have marked false.
+    `false` has the ids of those that people have marked false, and `why` the sentences that explain days.
     """
 
     alerts: list[Alert] = field(default_factory=list)
     outcomes: dict[str, Episode] = field(default_factory=dict)
     false: set[str] = field(default_factory=set)
+    why: dict[str, str] = field(default_factory=dict)
 
     def add(self, snapshot: Snapshot, settings: StationSettings) -> None:
         """Replay a station's hours as they were first issued, which is how a live service sees them.
@@ -52,7 +53,9 @@ class AlertHistory:
             for hour, result in station.results(day, day + HOURS_PER_DAY).items()
         }
         detected = replay(station, filters | first)
-        self.alerts += [alert_of(station, each) for each in detected.raised]
+        raised = [alert_of(station, each) for each in detected.raised]
+        self.alerts += raised
+        self.why |= {each.id: why_over(snapshot, settings, each) for each in raised if each.episode.peak.day}
         self.outcomes |= {alert_of(station, each).id: each for each in detected.episodes}
         responses = inherited_responses(snapshot, detected.episodes)
         self.false |= {alert_id(station.name, key) for key, each in responses.items() if each.kind == "false"}
@@ -98,7 +101,8 @@ class AlertHistory:
                     earlier = policy.already_sent(list(deliveries.values()))
                     alerts = [each.alert for each in changed]
                     false = all(each.id in self.false for each in alerts)
-                    yield Sent(now, name, compose(alerts, earlier, stations, None), false)
+                    message = compose(alerts, earlier, stations, None, why=lambda each: self.why[each.id])
+                    yield Sent(now, name, message, false)
                     changed = [each._replace(state="sent") for each in changed]
                 deliveries |= {each.alert.id: each for each in changed}
             waiting = any(each.state == "waiting" for each in deliveries.values())

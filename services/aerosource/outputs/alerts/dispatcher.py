@@ -11,7 +11,7 @@ from aerosource import clock
 from aerosource.config import StationSettings
 from aerosource.config.alerts import AlertSettings
 from aerosource.errors import InputError, ServerError
-from aerosource.outputs.alerts.message import compose
+from aerosource.outputs.alerts.message import compose, why_over
 from aerosource.outputs.alerts.policy import EXPIRES_AFTER, Policy, takes
 from aerosource.outputs.tables.responses import inherited_responses
 from aerosource.station.episodes.tracking import LIVE
@@ -155,6 +155,7 @@ class Dispatcher:
                     self._stations,
                     self._settings.grafana,
                     self._console,
+                    self._why,
                 )
                 try:
                     for refusal in self._receivers[route].send(message):
@@ -192,6 +193,15 @@ class Dispatcher:
 
         settings = self._settings.routes[route]
         return Policy(settings, self._stations, silences, cache(self._latest), cache(is_answered)), own
+
+    def _why(self, alert: Alert) -> str:
+        """An alert goes out also if it cannot be explained."""
+        try:
+            with self._store.snapshot(alert.station) as snapshot:
+                return why_over(snapshot, self._stations[alert.station], alert)
+        except Exception:
+            _log.exception("a day over the limit could not be explained")
+            return ""
 
     def _latest(self, alert: Alert) -> Episode | None:
         episode = alert.episode

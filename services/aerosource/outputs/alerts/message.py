@@ -1,6 +1,6 @@
 """The title and the text of an alert message."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from aerosource.config import StationSettings
@@ -10,6 +10,7 @@ from aerosource.outputs.grafana.links import link
 from aerosource.outputs.tables.regional_events import regional_events, what_it_is
 from aerosource.station.fingerprint import fingerprint
 from aerosource.station.state.episode import Alert
+from aerosource.store.snapshot import Snapshot
 
 MOST_LINES = 20
 
@@ -31,6 +32,16 @@ class Message(NamedTuple):
         return "\n".join(filter(None, [self.text, self.console, self.link, f"id {self.id}"]))
 
 
+def why_over(snapshot: Snapshot, settings: StationSettings, alert: Alert) -> str:
+    """The first sentence of a day's explanation, for the hours that its alert had seen."""
+    from aerosource.outputs.answers.excess import first_sentence  # few messages need all that
+    from aerosource.outputs.answers.record import Record
+
+    return first_sentence(
+        Record(snapshot, alert.station, settings, range(alert.episode.start, alert.episode.until))
+    )
+
+
 def message_id(alerts: Sequence[Alert]) -> str:
     return alerts[0].id if len(alerts) == 1 else fingerprint(sorted(each.id for each in alerts))
 
@@ -41,8 +52,12 @@ def compose(
     stations: Mapping[str, StationSettings],
     grafana: str | None,
     console: str | None = None,
+    why: Callable[[Alert], str] = lambda alert: "",
 ) -> Message:
-    """`earlier` are the alerts that the route has already had. Some may belong to the same regional event."""
+    """`earlier` are the alerts that the route has already had. Some may belong to the same regional event.
+
+    `why` gives the sentence that explains a day over its limit.
+    """
     events = [
         each for each in regional_events([*earlier, *alerts], stations) if any(a in alerts for a in each)
     ]
@@ -53,7 +68,11 @@ def compose(
     else:
         title = headline(alerts[0])
     shown = [alert for event in events for alert in event]
-    lines = [sentence(alert, stations[alert.station]) for alert in shown[:MOST_LINES]]
+    lines = []
+    for alert in shown[:MOST_LINES]:
+        lines.append(sentence(alert, stations[alert.station]))
+        if alert.episode.topic.kind == "day" and (explained := why(alert)):
+            lines.append(explained)
     if len(shown) > MOST_LINES:
         lines.append(f"and {len(shown) - MOST_LINES} more")
     first = alerts[0]

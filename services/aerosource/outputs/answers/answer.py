@@ -3,16 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from html import escape
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from aerosource.outputs.document import Chapter, Section
 from aerosource.outputs.tables.exports import COLUMNS, typed_table
 from aerosource_models.figures.notebook import Figures
-
-if TYPE_CHECKING:
-    from aerosource.outputs.answers.record import Record
 
 
 class NeedsError(Exception):
@@ -82,9 +78,9 @@ class Answer:
         return lines + ("" if self.table.empty else self.table.to_html(max_rows=24))
 
 
-def tables_of(record: "Record", **rows: Iterable[Mapping[str, object]]) -> dict[str, pd.DataFrame]:
+def tables_of(station: str, **rows: Iterable[Mapping[str, object]]) -> dict[str, pd.DataFrame]:
     """The tables of these layouts, from their rows. A cell that a row lacks is empty."""
     return {
-        layout: typed_table(layout, [(record.name, pd.DataFrame(list(own), columns=list(COLUMNS[layout])))])
+        layout: typed_table(layout, [(station, pd.DataFrame(list(own), columns=list(COLUMNS[layout])))])
         for layout, own in rows.items()
     }

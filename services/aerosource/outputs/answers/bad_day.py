@@ -1,6 +1,6 @@
 """Why was that day, or that episode, bad?"""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -30,6 +30,7 @@ QUESTION = "Why was it bad?"
 # These are chosen.
 WEATHER_CAPTURE = 0.5  # share of the hours in which the weather must be measured, to be described
 STAGNANT, VENTILATED = 0.75, 1.33  # times a normal day's wind speed × mixing height
+ROUNDING = 1e-4  # share of the mass, below which a remainder is none
 LACKING = 0.125  # share of the hours, beyond which a gap is mentioned
 
 
@@ -48,44 +49,54 @@ def explain_episode(record: Record, around: Surroundings, alert: Alert) -> Answe
     sentences = [subject, excess.sentence("In those hours")] if subject else [excess.sentence(hours)]
     if episode.peak.evidence:
         like = f", which looks like {spoken(episode.peak.looks_like)}" if episode.peak.looks_like else ""
-        sentences.append(f"At its peak, the species that had risen most were {listed(episode.peak.evidence)}{like}.")
+        sentences.append(
+            f"At its peak, the species that had risen most were {listed(episode.peak.evidence)}{like}."
+        )
     return _answer(excess, around, sentences)
 
 
 def _answer(excess: Excess, around: Surroundings, opening: list[str]) -> Answer:
-    record, own, normal = excess.record, excess.own, excess.normal
+    record, normal = excess.record, excess.normal
     sentences = [*opening, *weather_sentences(excess), *_elsewhere(excess, around), *_unmeasured(excess)]
-    names = [*record.published.sources, NOT_APPORTIONED, record.published.mass_name]
-    rows = [
-        {"source": name, "mean": mean, "normal": usual, "value": value, "lower": lower, "upper": upper}
-        for name, mean, usual, (value, lower, upper) in zip(
-            names, [*own.parts, own.mass], _normal_means(excess), _excesses(excess), strict=True
-        )
-        if not (np.isnan(mean) and np.isnan(usual))
-    ]
-    rows[:-1] = sorted(rows[:-1], key=lambda row: -np.nan_to_num(row["value"], nan=-np.inf))  # type: ignore[arg-type]
-    tables, colours = tables_of(record, excess=rows), part_colours(record.published.sources)
+    tables, colours = tables_of(record.name, excess=_rows(excess)), part_colours(record.published.sources)
     cells = [
         [name, number(mean), number(usual), ranged(bounds, "")]
         for name, mean, usual, *bounds in tables["excess"].iloc[:, 1:].to_numpy().tolist()
     ]
     header = ["Source", f"Mean, {UNIT}", "Normal", "Excess (90% interval)"]
     table = TextTable(header, cells, [colours.get(row[0], "") for row in cells])
-    notes = [NORMAL_DAY.format(days=(excess.asked.start - record.asked.start) // HOURS_PER_DAY)] if normal else []
+    notes = (
+        [NORMAL_DAY.format(days=(excess.asked.start - record.asked.start) // HOURS_PER_DAY)] if normal else []
+    )
     if normal and excess.is_normal_later:
         notes.append("The record had only just begun, so the days after count too.")
-    return Answer(record.name, QUESTION, sentences, tables, notes, drawn=[Section("Hours", "", _stack(excess), table)])
+    return Answer(
+        record.name, QUESTION, sentences, tables, notes, drawn=[Section("Hours", "", _stack(excess), table)]
+    )
 
 
-def _normal_means(excess: Excess) -> Vector:
-    normal = excess.normal
-    return np.append(normal.parts, normal.mass) if normal else np.full(len(excess.own.parts) + 1, np.nan)
-
-
-def _excesses(excess: Excess) -> list[list[float]]:
-    """Those with a value add up to that of the mass."""
-    rest = excess.mass - np.nansum(excess.sources[0])
-    return [*excess.sources.T.tolist(), [rest, np.nan, np.nan], [excess.mass, np.nan, np.nan]]
+def _rows(excess: Excess) -> Iterator[dict[str, object]]:
+    """Each column adds up to the mass. A source that one side lacks is not apportioned on either."""
+    published, own = excess.record.published, excess.own
+    means, more = own.bounds[0], excess.sources
+    known = np.flatnonzero(~np.isnan(more[0] if excess.normal else means))
+    ranked = sorted(known.tolist(), key=lambda k: -np.nan_to_num(more[0, k], nan=means[k]))
+    rows = [(published.sources[k], means[k], *more[:, k]) for k in ranked]
+    rest = own.mass - means[known].sum(), excess.mass - more[0, known].sum()
+    if np.nanmax(np.abs(rest)) > ROUNDING * own.mass:
+        rows.append((NOT_APPORTIONED, *rest, np.nan, np.nan))
+    for name, mean, value, lower, upper in (
+        *rows,
+        (published.mass_name, own.mass, excess.mass, np.nan, np.nan),
+    ):
+        yield {
+            "source": name,
+            "mean": mean,
+            "normal": mean - value,
+            "value": value,
+            "lower": lower,
+            "upper": upper,
+        }
 
 
 def _stack(excess: Excess) -> charts.Figure | None:
@@ -132,7 +143,9 @@ def _subject(excess: Excess, alert: Alert, hours: str) -> str:
     if np.isnan(bounds[0]):
         return ""
     against = "" if np.isnan(usual) else f", against {number(usual)} at those hours of a normal day"
-    return f"{hours}, {spoken(alert.name)} averaged {ranged(bounds, unit_of(alert, record.settings))}{against}."
+    return (
+        f"{hours}, {spoken(alert.name)} averaged {ranged(bounds, unit_of(alert, record.settings))}{against}."
+    )
 
 
 def _mean(values: Vector) -> float:
@@ -170,7 +183,10 @@ def weather_sentences(excess: Excess) -> Iterator[str]:
     if not np.isnan(_mean(direction)):
         heading = prevailing(direction, weather["wind_speed"][rows], np.ones(len(rows)))
         whence = "calm or variable" if np.isnan(heading) else f"from the {compass_point(heading)}"
-        parts.append(f"the wind was {whence}" + (f", at {against('wind_speed', 'm/s', 0.1)}" if "wind_speed" in found else ""))
+        parts.append(
+            f"the wind was {whence}"
+            + (f", at {against('wind_speed', 'm/s', 0.1)}" if "wind_speed" in found else "")
+        )
     elif "wind_speed" in found:
         parts.append(f"the wind blew at {against('wind_speed', 'm/s', 0.1)}")
     if "mixing_height" in found:
@@ -211,24 +227,30 @@ def _unmeasured(excess: Excess) -> Iterator[str]:
     own: dict[str, list[int]] = defaultdict(list)
     for j, column in enumerate(published.species):
         own[column.instrument].append(j)
-    gaps = []
+    gaps, length = [], excess.own.length
     for instrument, columns in own.items():
-        lacking = excess.own.length - int((published.origins[np.ix_(rows, columns)] < Origin.FILLED).any(axis=1).sum())
+        lacking = excess.own.length - int(
+            (published.origins[np.ix_(rows, columns)] < Origin.FILLED).any(axis=1).sum()
+        )
         if lacking > LACKING * excess.own.length:
-            gaps.append(f"{instrument} in {lacking} of the {excess.own.length} hours")
+            gaps.append(
+                instrument if lacking == length else f"{instrument} in {lacking} of the {length} hours"
+            )
     if gaps:
         yield f"There were no sound measurements from {listed(gaps)}."
     names, listed_here = published.sources[:-1], excess.own.in_library
     unknown = [name for k, name in enumerate(names) if listed_here[k] and np.isnan(excess.own.bounds[0, k])]
-    inferred = [
-        name
-        for k, name in enumerate(names)
-        if name not in unknown and (published.basis[rows, k] == Basis.INFERRED).mean() > 2 * LACKING
-    ]
+    inferred = (published.basis[rows] == Basis.INFERRED) & ~published.event_only
+    often = [k for k, name in enumerate(names) if name not in unknown and inferred[:, k].mean() > 2 * LACKING]
     if unknown:
         yield f"There is no mean for {_sources(unknown, names)}."
-    if inferred:
-        yield f"The values for {_sources(inferred, names)} are partly estimated, and not measured."
+    if often:
+        why = (
+            ""
+            if gaps
+            else f" ({Counter(published.reasons[rows][:, often][inferred[:, often]]).most_common(1)[0][0]})"
+        )
+        yield f"The values for {_sources([names[k] for k in often], names)} are partly estimated{why}."
     lacking_weather = [
         words
         for words, key in (("wind", "wind_speed"), ("mixing height", "mixing_height"))
@@ -239,4 +261,6 @@ def _unmeasured(excess: Excess) -> Iterator[str]:
 
 
 def _sources(some: list[str], every: list[str]) -> str:
-    return "the sources" if some == every else listed([spoken(each) for each in some])
+    if len(some) > max(len(every) / 2, 3):
+        return "the sources" if some == every else "most sources"
+    return listed([spoken(each) for each in some])

@@ -36,7 +36,7 @@ def brief_pages(summary: Summary, cautions: Sequence[str]) -> dict[str, object]:
         "topics": summary.topics,
         "bars": bars,
         "days": _days(summary),
-        "cautions": [f"{capital(each.rstrip('.'))}." for each in cautions],
+        "cautions": list(cautions),
     }
 
 
@@ -63,10 +63,19 @@ def _bars(summary: Summary) -> Iterator[dict[str, object]]:
     ranked = [k for k in np.argsort(-value[:-1]).tolist() if value[k] >= 0]
     shown, small = (ranked, []) if len(ranked) <= MOST_BARS + 1 else (ranked[:MOST_BARS], ranked[MOST_BARS:])
 
-    def bar(name: str, meaning: str, parts: list[int], colour: str, ends: Sequence[float] = ()) -> dict[str, object]:
+    def bar(
+        name: str, meaning: str, parts: list[int], colour: str, ends: Sequence[float] = ()
+    ) -> dict[str, object]:
         size, share = float(np.nansum(whole.parts[parts])), float(np.nansum(shares[parts]))
         label = f"{number(size)} {UNIT}" if np.isnan(whole.mass) else percent(share or min(size, 1e-9))
-        return {"name": name, "meaning": meaning, "value": max(size, 0), "label": label, "colour": colour, "ends": ends}
+        return {
+            "name": name,
+            "meaning": meaning,
+            "value": max(size, 0),
+            "label": label,
+            "colour": colour,
+            "ends": ends,
+        }
 
     for k in shown:
         meaning = MEANINGS.get(whole.categories[k], "a source that is yet to be identified")
@@ -75,7 +84,11 @@ def _bars(summary: Summary) -> Iterator[dict[str, object]]:
         yield bar("Smaller sources", ", ".join(spoken(names[k]) for k in small), small, colours[UNEXPLAINED])
     rest = [len(names) - 1, len(names)]
     if ranked and (left := np.nansum(shares[rest])):
-        meaning = "mass that fits no source, or hours with gaps" if left > 0 else "the sources add up to a little too much"
+        meaning = (
+            "mass that fits no source, or hours with gaps"
+            if left > 0
+            else "the sources add up to a little too much"
+        )
         yield bar("Not assigned", meaning, rest, colours[UNEXPLAINED])
 
 
@@ -88,10 +101,17 @@ def _days(summary: Summary) -> dict[str, object] | None:
     over = {each.label for each in summary.days.over} if summary.days else set()
     months = np.arange(np.datetime64(first, "M") + (first.day > 1), np.datetime64(last, "M") + 1).astype(date)
     named = months[:: -(-len(months) // MOST_MONTHS_NAMED) or 1].tolist()
-    ticks = [(each, f"{each:%b %Y}") for each in named] if len(named) > 1 else [(each, f"{each.day} {each:%b}") for each in (first, last)]
+    ticks = (
+        [(each, f"{each:%b %Y}") for each in named]
+        if len(named) > 1
+        else [(each, f"{each.day} {each:%b}") for each in (first, last)]
+    )
     return {
         "length": (last - first).days + 1,
-        "bars": [[(date.fromisoformat(each.label) - first).days, max(each.mass, 0), each.label in over] for each in days],
+        "bars": [
+            [(date.fromisoformat(each.label) - first).days, max(each.mass, 0), each.label in over]
+            for each in days
+        ],
         "limit": summary.days.limit if summary.days else None,
         "ticks": [[(day - first).days, text] for day, text in ticks],
     }

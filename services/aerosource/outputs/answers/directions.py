@@ -35,7 +35,9 @@ def bearings(record: Record, around: Surroundings, subject: str) -> list[Bearing
     return around.bearings[key]
 
 
-def ranked_bearings(record: Record, around: Surroundings, subjects: Sequence[str]) -> list[tuple[str, Bearing]]:
+def ranked_bearings(
+    record: Record, around: Surroundings, subjects: Sequence[str]
+) -> list[tuple[str, Bearing]]:
     """The strongest first."""
     pairs = [(name, each) for name in subjects for each in bearings(record, around, name) or ()]
     return sorted(pairs, key=lambda pair: -pair[1].ratio)
@@ -46,7 +48,9 @@ def directions(record: Record, around: Surroundings, of: Sequence[str] = ()) -> 
     record.need_results()
     subjects = list(dict.fromkeys(record.subject(name, "of") for name in of)) or record.regular_sources
     if not record.settings.column_for("wind_direction"):
-        raise NeedsError("This needs the wind: set 'wind_direction' and 'wind_speed' for the instrument that has it.")
+        raise NeedsError(
+            "This needs the wind: set 'wind_direction' and 'wind_speed' for the instrument that has it."
+        )
     found = {name: bearings(record, around, name) for name in subjects}
     least = f"{LEAST_HOURS} measured hours with a wind, on {LEAST_DAYS} days"
     if all(each is None for each in found.values()):
@@ -65,7 +69,9 @@ def directions(record: Record, around: Surroundings, of: Sequence[str] = ()) -> 
         | {"ratio": each.ratio, "width": each.width, "hours": each.hours}
         for name, each in ranked
     ]
-    tables = tables_of(record, directions=rows, facilities=places.facility_rows, crossings=places.crossing_rows)
+    tables = tables_of(
+        record.name, directions=rows, facilities=places.facility_rows, crossings=places.crossing_rows
+    )
     drawn = [*_plots(record, found, _table(ranked)), *places.sections()]
     return Answer(record.name, QUESTION, sentences, tables, [*NOTES, *places.notes], drawn=drawn)
 
@@ -73,7 +79,7 @@ def directions(record: Record, around: Surroundings, of: Sequence[str] = ()) -> 
 def _sentence(name: str, own: list[Bearing]) -> str:
     winds = [
         f"{number(each.ratio)} times as high with wind from the {compass_point(each.degrees)} "
-        f"({each.degrees:.0f}° ± {each.reach:.0f}°)"
+        f"({each.degrees:.0f}° ± {each.reach:.0f}°, in a sector {each.width:.0f}° wide)"
         for each in own
     ]
     return f"{capital(spoken(name))} is {', and '.join(winds)} as with other winds."
@@ -90,13 +96,17 @@ def _table(ranked: list[tuple[str, Bearing]]) -> TextTable | None:
         ]
         for name, each in ranked
     ]
-    return TextTable(["Of", "Bearing (90% interval)", "Sector", "Ratio", "Hours in it"], rows) if rows else None
+    return (
+        TextTable(["Of", "Bearing (90% interval)", "Sector", "Ratio", "Hours in it"], rows) if rows else None
+    )
 
 
 def _plots(record: Record, found: dict[str, list[Bearing] | None], table: TextTable | None) -> list[Section]:
     wind = record.weather["wind_direction"], record.weather["wind_speed"]
     series = {name: record.measured(name) for name in found}
-    means = {name: own for name, each in series.items() if (own := mean_surface(each, *wind)) and own.mean > 0}
+    means = {
+        name: own for name, each in series.items() if (own := mean_surface(each, *wind)) and own.mean > 0
+    }
     highs = {name: own for name in means if (own := cbpf_surface(series[name], *wind, HIGH))}
     if not means:
         return [Section("Bearings", table=table)]
@@ -105,9 +115,13 @@ def _plots(record: Record, found: dict[str, list[Bearing] | None], table: TextTa
     unit = "in the file's unit" if is_gas else UNIT
     if len(means) > 1:
         unit = "times its mean"
-        means = {name: replace(each, values=np.divide(each.values, each.mean)) for name, each in means.items()}
+        means = {
+            name: replace(each, values=np.divide(each.values, each.mean)) for name, each in means.items()
+        }
     text = "The mean by where the wind came from, and how fast. The centre is calm, and an arrow marks a bearing."
-    chance = f"How often an hour is above its {HIGH}th percentile. With no pattern, that is {1 - HIGH / 100:g}."
+    chance = (
+        f"How often an hour is above its {HIGH}th percentile. With no pattern, that is {1 - HIGH / 100:g}."
+    )
     return [
         Section("Polar plots", text, polar_panels(means, unit, marks), table),
         Section("Probability of a high value (CBPF)", chance, polar_panels(highs, bearings=marks)),

@@ -21,10 +21,11 @@ from aerosource_models.statistics import Z90
 
 # These are chosen.
 LEAST_NORMAL_DAYS = 7  # among which the normal ones are picked
-NORMAL_CAPTURE = 0.5  # share of the normal days' hours in which a source must have a value
+NORMAL_CAPTURE = 0.25  # share of the normal days' hours in which a source must have a value
 USUAL_WITHIN = 0.2  # share of a normal day's mass by which a day may differ, and be about normal
 NAMED_SHARE, MOST_NAMED = 0.1, 3  # of the excess, from which a source is named
 OPEN_SHARE = 0.2  # of the excess, from which the part that no source holds is mentioned
+LACKING = "cannot be apportioned, for lack of measurements"
 NORMAL_DAY = (
     "A normal day is the mean of the middle half, by mass, of the {days} days before, at the same hours."
 )
@@ -47,7 +48,9 @@ class Excess:
     def of(cls, record: Record) -> Self:
         """Of the hours that the record was asked for."""
         asked, published = record.asked, record.published
-        with_mass = published.hours[~np.isnan(published.named_mass)] if published.revisions else published.hours
+        with_mass = (
+            published.hours[~np.isnan(published.named_mass)] if published.revisions else published.hours
+        )
         if len(with_mass) <= (published.sample_hours >= HOURS_PER_DAY):
             lacking = published.mass_name if len(published.hours) > 1 else "results"
             raise NeedsError(f"This needs {lacking}, and the station has none in these hours.")
@@ -94,32 +97,41 @@ class Excess:
         if self.mass < -USUAL_WITHIN * normal.mass:
             return f"{text}, which is less than the {number(normal.mass)} {when}."
         if not self.is_high:
-            return f"{text}, which is about the {number(normal.mass)} {when}."
+            return f"{text}, which is close to the {number(normal.mass)} {when}."
         more = float(two_digits(own.mass)) - float(two_digits(normal.mass))  # so that the words add up
         return f"{text}, against {number(normal.mass)} {when}; of the {number(more)} more, {self._parts(intervals)}."
 
     def _parts(self, intervals: bool) -> str:
         names, (value, lower, _) = self.record.published.sources[:-1], self.sources[:, :-1]
-        ranked = [k for k in np.argsort(-value).tolist() if value[k] >= NAMED_SHARE * self.mass and lower[k] > 0]
+        ranked = [
+            k for k in np.argsort(-value).tolist() if value[k] >= NAMED_SHARE * self.mass and lower[k] > 0
+        ]
         parts = [
             f"{ranged(self.sources[:, k], '') if intervals else number(value[k])} {'' if i else 'was '}{spoken(names[k])}"
             for i, k in enumerate(ranked[:MOST_NAMED])
         ]
-        rest = self.mass - np.nansum(value)
-        has_gaps = np.isnan(value[self.own.in_library[:-1]]).any()
-        why = "cannot be apportioned, for lack of measurements" if has_gaps else "fits no known source"
-        if not parts:
-            return f"{number(rest)} {why}" if rest >= OPEN_SHARE * self.mass else "no one source stands out"
-        if rest > value[ranked[0]]:
-            return f"{number(rest)} {why}; {listed(parts)}"
-        return listed(parts) + (f"; {number(rest)} {why}" if rest >= OPEN_SHARE * self.mass else "")
+        rest, unexplained = self.mass - np.nansum(value), np.nan_to_num(self.sources[0, -1])
+        unknown = [(unexplained, "fits no known source"), (rest - unexplained, LACKING)]
+        if np.isnan(self.sources[0, -1]) and np.nan_to_num(self.own.bounds[0, -1]) > self.own.not_apportioned:
+            unknown = [(rest, "fits no known source")]  # it is the normal days that have the gaps
+        unknown = sorted((each for each in unknown if each[0] >= OPEN_SHARE * self.mass), reverse=True)
+        named = value[ranked[:MOST_NAMED]]
+        clauses = [f"{number(size)} {why}" for size, why in unknown]
+        clauses.insert(sum(size > max(named, default=0) for size, _ in unknown), listed(parts))
+        if named.sum() + sum(size for size, _ in unknown) > (1 + NAMED_SHARE / 2) * self.mass:
+            clauses.append("the rest was lower than normal")
+        return "; ".join(filter(None, clauses)) or "no one source stands out"
 
 
 def day_opening(record: Record) -> str:
     """Such as 'On 26 January 2021', for a record that was asked for a day or the start of one."""
     first, after = civil_times(np.array([record.asked.start, record.asked.stop]), record.settings.timezone)
     day = day_text(first.date())
-    return f"On {day}" if after.date() > first.date() else f"In the first {count(len(record.asked), 'hour')} of {day}"
+    return (
+        f"On {day}"
+        if after.date() > first.date()
+        else f"In the first {count(len(record.asked), 'hour')} of {day}"
+    )
 
 
 def first_sentence(record: Record) -> str:
@@ -136,7 +148,9 @@ def _normal_hours(record: Record, asked: range, hours: Indices) -> Indices:
     published, timezone, days = record.published, record.settings.timezone, {}
     for day in record.averager.periods("day"):
         mass = published.named_mass[np.isin(published.hours, day.numbers)]
-        due = min(len(day.numbers), published.sample_hours if published.sample_hours > 1 else len(day.numbers))
+        due = min(
+            len(day.numbers), published.sample_hours if published.sample_hours > 1 else len(day.numbers)
+        )
         is_apart = day.numbers[-1] < asked.start or day.numbers[0] >= asked.stop
         if is_apart and (~np.isnan(mass)).sum() >= LEAST_CAPTURE * due:
             days[day.label] = float(np.nanmean(mass)), day.numbers

@@ -41,10 +41,14 @@ def increments(record: Record, around: Surroundings) -> Answer:
                 f"they share {count(len(hours), 'hour')}."
             )
         masses = record.published.mass_name, other.published.mass_name
-        if masses[0] != masses[1] and (total_rank(masses[0]) is None or len(set(map(total_rank, masses))) > 1):
+        if masses[0] != masses[1] and (
+            total_rank(masses[0]) is None or len(set(map(total_rank, masses))) > 1
+        ):
             raise NeedsError(f"This needs one kind of mass at both stations, and they have {listed(masses)}.")
         means = record.averager.over(hours), other.averager.over(hours)
-    categories = list(dict.fromkeys([*means[0].categories[:-1], *means[1].categories[:-1], means[0].categories[-1]]))
+    categories = list(
+        dict.fromkeys([*means[0].categories[:-1], *means[1].categories[:-1], means[0].categories[-1]])
+    )
     here, there = (by_category(each, [name for name in categories if name]) for each in means)
     ours, theirs = _with_mass(here), _with_mass(there)
     ours[1:, -2] = theirs[1:, -2] = np.nan  # the unexplained mass is only a remainder
@@ -59,12 +63,17 @@ def increments(record: Record, around: Surroundings) -> Answer:
         | dict(zip(("value", "lower", "upper"), more[:, k], strict=True), hours=len(hours))
         for k, each in enumerate(names)
     ]
-    cells = [[each, number(ours[0, k]), number(theirs[0, k]), ranged(more[:, k], "")] for k, each in enumerate(names)]
+    cells = [
+        [each, number(ours[0, k]), number(theirs[0, k]), ranged(more[:, k], "")]
+        for k, each in enumerate(names)
+    ]
     table = TextTable(["Category", f"{record.name}, {UNIT}", name, "Increment (90% interval)"], cells)
     bars = mass_bars([record.name, name], [here, there], here.categories, masses[0])
     sentences = list(_sentences(names, ours, theirs, more, name, len(hours)))
     drawn = [Section("The two stations", "", bars, table)]
-    return Answer(record.name, QUESTION, sentences, tables_of(record, increments=rows), [NOTE], drawn=drawn)
+    return Answer(
+        record.name, QUESTION, sentences, tables_of(record.name, increments=rows), [NOTE], drawn=drawn
+    )
 
 
 def _complete_hours(record: Record) -> Indices:
@@ -81,18 +90,24 @@ def _with_mass(mean: Mean) -> Matrix:
     return np.column_stack([np.where(mean.capture >= LEAST_CAPTURE, mean.bounds, np.nan), mass])
 
 
-def _sentences(names: list[str], ours: Matrix, theirs: Matrix, more: Matrix, other: str, hours: int) -> Iterator[str]:
+def _sentences(
+    names: list[str], ours: Matrix, theirs: Matrix, more: Matrix, other: str, hours: int
+) -> Iterator[str]:
     text = f"In the {hours:,} hours that both have, {names[-1]} averaged {number(ours[0, -1])} {UNIT} here and {number(theirs[0, -1])} at {other}"
     if more[1, -1] > 0:
         yield f"{text}: an increment of {ranged(more[:, -1], '')}, or {percent(more[0, -1] / ours[0, -1])} of the mass here."
     else:
         yield f"{text}, so the mass shows no increment beyond the monitors' errors."
     ranked = [k for k in np.argsort(-np.nan_to_num(ours[0, :-2] - np.nan_to_num(theirs[0, :-2]))).tolist()]
-    if local := [f"{spoken(names[k])} {ranged(more[:, k], '')}" for k in ranked if more[1, k] > 0]:
+    if local := [f"{ranged(more[:, k], '')} for {spoken(names[k])}" for k in ranked if more[1, k] > 0]:
         yield f"The increments that stand out, in {UNIT}, are {listed(local)}."
     if alike := [spoken(names[k]) for k in ranked if more[1, k] <= 0 <= more[2, k]]:
         yield f"No increment can be shown for {listed(alike)}."
     if lower := [spoken(names[k]) for k in ranked if more[2, k] < 0]:
         yield f"There is more {listed(lower)} at {other} than here, so it is no background for that."
-    if alone := [f"{spoken(names[k])} ({number(ours[0, k])})" for k in ranked if np.isnan(more[0, k]) and ours[0, k] > 0]:
+    if alone := [
+        f"{spoken(names[k])} ({number(ours[0, k])})"
+        for k in ranked
+        if np.isnan(more[0, k]) and ours[0, k] > 0
+    ]:
         yield f"There is nothing at {other} to compare with {listed(alone)}, so the increment may be any part of that."

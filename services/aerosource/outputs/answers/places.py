@@ -8,9 +8,10 @@ from aerosource.outputs.answers.words import number
 from aerosource.outputs.document import Section, TextTable
 from aerosource.phrases import few, listed
 from aerosource_models.answers.bearings import Bearing
-from aerosource_models.answers.geography import FURTHEST, Place, crossing, holds, meeting, wedge
+from aerosource_models.answers.crossings import FURTHEST, crossing, holds, meeting, wedge
 from aerosource_models.archetypes.catalogue import OTHER
 from aerosource_models.figures.maps import Map, map_panels
+from aerosource_models.geography import Place
 from aerosource_models.wind import angle_between, compass_point
 
 FITS = "consistent at two stations", "consistent", "in the sector", "no"  # the best first
@@ -48,7 +49,9 @@ class Places:
         self.notes: list[str] = []
         if not record.settings.coordinates:
             if around.settings.facilities:
-                self.notes.append("To rank the facilities, this needs the station's 'latitude' and 'longitude'.")
+                self.notes.append(
+                    "To rank the facilities, this needs the station's 'latitude' and 'longitude'."
+                )
             return
         self._home = Place(*record.settings.coordinates)
         for name in around.near(record, 2 * FURTHEST) if found else ():
@@ -62,7 +65,11 @@ class Places:
             return
         place = self._home.offset_of(Place(*coordinates))
         for subject, ours in self._found.items():
-            theirs = [each for name in self._counterparts(subject, other) for each in find(other, self._around, name) or ()]
+            theirs = [
+                each
+                for name in self._counterparts(subject, other)
+                for each in find(other, self._around, name) or ()
+            ]
             for own, their in ((own, their) for own in ours for their in theirs):
                 middle, corners = meeting(0, own, place, their), crossing(wedge(0, own), wedge(place, their))
                 # Bearings that are parallel, within their errors, point at no one place.
@@ -113,7 +120,13 @@ class Places:
         for subject, matches in self._matches.items():
             for rank, each in enumerate(matches, 1):
                 place = {"distance": abs(each.place), "bearing": each.bearing, "offset": each.offset}
-                yield {"source": subject, "facility": each.facility, "rank": rank, "fit": FITS[each.fit], **place}
+                yield {
+                    "source": subject,
+                    "facility": each.facility,
+                    "rank": rank,
+                    "fit": FITS[each.fit],
+                    **place,
+                }
 
     @property
     def crossing_rows(self) -> Iterator[dict[str, object]]:
@@ -128,7 +141,8 @@ class Places:
         maps = {
             subject: Map(
                 {self._record.name: 0j} | {each.station: each.place for each in crossings},
-                [wedge(0, each) for each in self._found[subject]] + [wedge(c.place, c.bearing) for c in crossings],
+                [wedge(0, each) for each in self._found[subject]]
+                + [wedge(c.place, c.bearing) for c in crossings],
                 [each.corners for each in crossings],
                 {each.facility: each.place for each in self._matches[subject]},
             )
@@ -136,7 +150,14 @@ class Places:
             if crossings or self._matches[subject]
         }
         rows = [
-            [subject, each.facility, number(abs(each.place)), f"{each.bearing:.0f}°", f"{each.offset:.0f}°", FITS[each.fit]]
+            [
+                subject,
+                each.facility,
+                number(abs(each.place)),
+                f"{each.bearing:.0f}°",
+                f"{each.offset:.0f}°",
+                FITS[each.fit],
+            ]
             for subject, matches in self._matches.items()
             for each in matches
         ]

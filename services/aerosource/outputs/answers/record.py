@@ -72,7 +72,11 @@ class Record:
     def regular_sources(self) -> list[str]:
         """Those that are neither event-only nor the unexplained mass."""
         published = self.published
-        return [name for name, event in zip(published.sources[:-1], published.event_only, strict=False) if not event]
+        return [
+            name
+            for name, event in zip(published.sources[:-1], published.event_only, strict=False)
+            if not event
+        ]
 
     def category_of(self, source: str) -> str:
         """It is empty for what is no source."""
@@ -113,7 +117,9 @@ class Record:
 
     def need_results(self) -> None:
         if not self.published.revisions:
-            raise NeedsError("This needs results, and the station has none in this period; its status says why.")
+            raise NeedsError(
+                "This needs results, and the station has none in this period; its status says why."
+            )
 
     def _site(self, columns: Sequence[Column]) -> Matrix:
         """Only these columns' instruments are read, which are a small part of the readings."""

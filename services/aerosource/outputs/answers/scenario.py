@@ -8,19 +8,20 @@ import numpy as np
 from aerosource.errors import InputError, NotFoundError, nearest
 from aerosource.outputs.answers.answer import Answer, NeedsError, tables_of
 from aerosource.outputs.answers.record import Record
-from aerosource.outputs.answers.words import NATURAL, SECONDARY, capital, count, number, percent, spoken
+from aerosource.outputs.answers.words import NATURAL, SECONDARY, capital, count, percent, spoken
 from aerosource.outputs.document import Section, TextTable
+from aerosource.outputs.report.evidence import with_interval
 from aerosource.outputs.report.limit_days import LimitDays
 from aerosource.outputs.report.means import NONE, UNIT, amount, part_colours
-from aerosource.outputs.report.evidence import with_interval
 from aerosource.phrases import listed
 from aerosource_models.answers.scenario import DaysOver, days_over, removed_mass
 from aerosource_models.apportionment.means import LEAST_CAPTURE
 from aerosource_models.archetypes.catalogue import FIREWORKS
-from aerosource_models.arrays import Vector
+from aerosource_models.arrays import Matrix, Vector
 
 QUESTION = "What if a source fell?"
 USUAL_CUT = 0.3
+_LEAST_CUT = 1e-9
 NOT_IN_PROPORTION = (
     "Secondary sources, such as sulfate and nitrate, form in the air and do not scale so: they need not fall in "
     "proportion to the gases that make them, and a cut in another source may lower them too."
@@ -29,7 +30,9 @@ AT_MOST = (
     "That is the most that can be natural, as the dust also holds that of roads and building sites, and the salt "
     "any from roads. A legal deduction needs further evidence."
 )
-METHOD = "Each source's own mass is taken from the measured one, with the weather as it was. Intervals are of 90%."
+METHOD = (
+    "Each source's own mass is taken from the measured one, with the weather as it was. Intervals are of 90%."
+)
 
 
 class Scenarios:
@@ -41,18 +44,28 @@ class Scenarios:
             raise NeedsError("This needs a measured mass: set 'mass' for the instrument that has it.")
         self.record, self.whole, self.sources = record, record.whole, record.published.sources
         if np.isnan(self.whole.mass):
-            raise NeedsError(f"This needs {record.published.mass_name} in {LEAST_CAPTURE:.0%} of the hours with a result.")
+            raise NeedsError(
+                f"This needs {record.published.mass_name} in {LEAST_CAPTURE:.0%} of the hours with a result."
+            )
         self.days = LimitDays.of(record.averager, record.settings, limit)
 
     def shares(self, cuts: Mapping[str, float]) -> Vector:
         """For each source. A name is that of a source, or else of a category."""
         categories, shares = self.whole.categories[:-1], np.full(len(self.sources), np.nan)
         for name, share in cuts.items():
-            own = [self.sources.index(name)] if name in self.sources[:-1] else np.flatnonzero(np.array(categories) == name).tolist()
+            own = (
+                [self.sources.index(name)]
+                if name in self.sources[:-1]
+                else np.flatnonzero(np.array(categories) == name).tolist()
+            )
             if not own and name in {FIREWORKS, *(each.category for each in self.record.settings.catalogue)}:
-                raise NeedsError(f"This needs a source '{name}', and the station has only {listed(self.sources[:-1])}.")
+                raise NeedsError(
+                    f"This needs a source '{name}', and the station has only {listed(self.sources[:-1])}."
+                )
             if not own:
-                raise NotFoundError(f"there is no source '{name}'; {nearest(name, [*self.sources[:-1], *categories])}", "cuts")
+                raise NotFoundError(
+                    f"there is no source '{name}'; {nearest(name, [*self.sources[:-1], *categories])}", "cuts"
+                )
             if not np.isnan(shares[own]).all():
                 raise InputError(f"'{name}' names a source that is cut already", "cuts")
             shares[own] = share
@@ -68,26 +81,42 @@ class Scenarios:
         if not (whole.capture[cut] >= LEAST_CAPTURE * whole.mass_capture).all():
             return np.full(3, np.nan)
         draws = whole.mass - removed_mass(whole.bounds[None], whole.lasting[None], shares)
-        return np.maximum([whole.mass - whole.bounds[0, cut] @ shares[cut], *np.quantile(draws, [0.05, 0.95])], 0)
+        return np.maximum(
+            [whole.mass - whole.bounds[0, cut] @ shares[cut], *np.quantile(draws, [0.05, 0.95])], 0
+        )
 
     def over(self, shares: Vector) -> DaysOver | None:
         return days_over(*self._over, shares, self.days.limit) if self.days else None
 
     @cached_property
-    def _over(self) -> tuple[Vector, np.ndarray, np.ndarray]:
-        """The mass, means and lasting errors of the days over the limit. One of few hours can never be within."""
-        days, mass, width = self.days.over if self.days else [], self.record.published.named_mass, len(self.sources)
-        whole = [(~np.isnan(mass[day.rows])).sum() >= LEAST_CAPTURE * day.length for day in days]
-        bounds = np.array([day.bounds if own else day.bounds * np.nan for day, own in zip(days, whole, strict=True)])
-        lasting = np.array([day.lasting for day in days]).reshape(-1, width)
-        return np.array([day.mass for day in days]), bounds.reshape(-1, 3, width), lasting
+    def _over(self) -> tuple[Vector, Matrix, Matrix, Vector]:
+        """The days over the limit, as `days_over` takes them. After a cut, one of few hours has no verdict."""
+        days, hourly, width = (
+            self.days.over if self.days else [],
+            self.record.published.named_mass,
+            len(self.sources),
+        )
+        enough = np.array(
+            [(~np.isnan(hourly[day.rows])).sum() >= LEAST_CAPTURE * day.length for day in days], bool
+        )
+        bounds = np.array([day.bounds for day in days]).reshape(-1, 3, width)
+        bounds[~enough] = np.nan
+        mass, lasting = np.array([day.mass for day in days]), np.array([day.lasting for day in days])
+        open_mass = np.where(
+            enough, np.maximum(mass - np.nansum(bounds[:, 1, :-1], axis=1), 0), mass / _LEAST_CUT
+        )
+        return mass, bounds, lasting.reshape(-1, width), open_mass
 
     def row(self, name: str, shares: Vector) -> dict[str, object]:
         row: dict[str, object] = {"scenario": name, "mass": self.whole.mass}
         row |= dict(zip(("value", "lower", "upper"), self.mean(shares), strict=True))
         if self.days and (over := self.over(shares)):
             row |= dict(zip(("days", "days_lower", "days_upper"), over.count, strict=True))
-            row |= {"limit": self.days.limit, "days_now": len(self.days.over), "days_open": int(over.unjudged.sum())}
+            row |= {
+                "limit": self.days.limit,
+                "days_now": len(self.days.over),
+                "days_open": int(over.unjudged.sum()),
+            }
             row["days_unmeasured"] = self.days.unjudged
         return row
 
@@ -95,12 +124,13 @@ class Scenarios:
         names = [spoken(name) for name, share in zip(self.sources, self.natural, strict=True) if share]
         if names and self.days and self.days.over and (over := self.over(self.natural)):
             every, (best, fewest, most) = len(self.days.over), over.count
-            open_days = int(over.unjudged.sum())
-            put = _counted((every - open_days - best, every - most, every - fewest))
+            put = _counted((every - best, every - most, every - fewest))
             yield f"{capital(listed(names))} put {put} of the {count(every, 'day')} over the limit. {AT_MOST}"
 
 
-def scenario(record: Record, cuts: Mapping[str, float], natural: bool = False, limit: float | None = None) -> Answer:
+def scenario(
+    record: Record, cuts: Mapping[str, float], natural: bool = False, limit: float | None = None
+) -> Answer:
     """With no cut, each source is cut in turn."""
     scenarios = Scenarios(record, limit)
     if natural and not scenarios.natural.any():
@@ -119,9 +149,14 @@ def scenario(record: Record, cuts: Mapping[str, float], natural: bool = False, l
         rows.append({"date": day.label, "mass": day.mass, **left, "probability": over.probability[i]})
         chance = "cannot be judged" if over.unjudged[i] else percent(over.probability[i])
         cells.append([day.label, amount(day.mass), with_interval(over.remaining[:, i]), chance])
-    header = ["Day over the limit", f"Measured, {UNIT}", "After the cut (90% interval)", "Chance that it stays over"]
+    header = [
+        "Day over the limit",
+        f"Measured, {UNIT}",
+        "After the cut (90% interval)",
+        "Chance that it stays over",
+    ]
     drawn = [Section("Days", table=TextTable(header, cells, dense=True))] if cells else []
-    tables = tables_of(record, scenario=[scenarios.row(name, shares)], scenario_days=rows)
+    tables = tables_of(record.name, scenario=[scenarios.row(name, shares)], scenario_days=rows)
     return Answer(record.name, QUESTION, [*sentences, NOT_IN_PROPORTION], tables, [METHOD], drawn=drawn)
 
 
@@ -130,7 +165,11 @@ def _each_in_turn(scenarios: Scenarios) -> Answer:
     ranked = [k for k in np.argsort(-whole.bounds[0, :-1]).tolist() if whole.bounds[0, k] > 0]
     cuts = {scenarios.sources[k]: USUAL_CUT * np.eye(len(scenarios.sources))[k] for k in ranked}
     cells = [
-        [name, with_interval(scenarios.mean(shares)), _counted(over.count) if (over := scenarios.over(shares)) else NONE]
+        [
+            name,
+            with_interval(scenarios.mean(shares)),
+            _counted(over.count) if (over := scenarios.over(shares)) else NONE,
+        ]
         for name, shares in cuts.items()
     ]
     colours = part_colours(scenarios.sources)
@@ -138,17 +177,24 @@ def _each_in_turn(scenarios: Scenarios) -> Answer:
     header = [f"Cut by {USUAL_CUT:.0%}", f"Mean {record.published.mass_name}, {UNIT}", "Days over the limit"]
     table = TextTable(header, [now, *cells], ["", *(colours[name] for name in cuts)])
     primary = [name for name in cuts if record.category_of(name) not in (*SECONDARY, *NATURAL)]
-    first = [" ".join(_sentences(scenarios, _name(scenarios, cuts[name]), cuts[name])) for name in primary[:1]]
+    first = [
+        " ".join(_sentences(scenarios, _name(scenarios, cuts[name]), cuts[name])) for name in primary[:1]
+    ]
     sentences = [*first, *scenarios.natural_sentences(), NOT_IN_PROPORTION]
     rows = [scenarios.row(_name(scenarios, shares), shares) for shares in cuts.values()]
-    tables = tables_of(record, scenario=rows, scenario_days=[])
-    return Answer(record.name, QUESTION, sentences, tables, [METHOD], drawn=[Section("Each source", table=table)])
+    tables = tables_of(record.name, scenario=rows, scenario_days=[])
+    return Answer(
+        record.name, QUESTION, sentences, tables, [METHOD], drawn=[Section("Each source", table=table)]
+    )
 
 
 def _name(scenarios: Scenarios, shares: Vector) -> str:
     """Such as '30% less traffic and no dust'."""
     cut = [(spoken(name), share) for name, share in zip(scenarios.sources, shares, strict=True) if share]
-    return listed([f"no {name}" if share == 1 else f"{100 * share:g}% less {name}" for name, share in cut]) or "no cut"
+    return (
+        listed([f"no {name}" if share == 1 else f"{100 * share:g}% less {name}" for name, share in cut])
+        or "no cut"
+    )
 
 
 def _counted(bounds: tuple[int, int, int]) -> str:
@@ -172,6 +218,9 @@ def _sentences(scenarios: Scenarios, name: str, shares: Vector) -> Iterator[str]
     else:
         yield f"None of the {count(judged, 'day')} was over {limit} as it was."
     if open_days := int(over.unjudged.sum()):
-        yield f"Of those {len(days.over)}, {open_days} cannot be judged, for lack of measurements; only the upper end counts {'it' if open_days == 1 else 'them'}."
+        yield (
+            f"That counts {count(open_days, 'day')} that cannot be judged, for lack of measurements, as staying over; "
+            "the lower end does not."
+        )
     if days.unjudged:
         yield f"Another {count(days.unjudged, 'day')} cannot be judged at all, as {mass} has too few hours."

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -16,9 +17,12 @@ from aerosource.outputs.answers.weather import WithoutWeather
 from aerosource.outputs.answers.words import SECONDARY, capital, count, day_text, number, percent, spoken
 from aerosource.outputs.report.limit_days import LimitDays
 from aerosource.outputs.report.means import UNIT
+from aerosource.outputs.report.station import main_evidence
 from aerosource.outputs.tables.means import Mean
 from aerosource.phrases import listed
 from aerosource.station.jobs.evidence import LibraryEvidence
+from aerosource.station.state.station import StationState
+from aerosource.times import midnight_before
 from aerosource_models.answers.trends import LEAST_DAYS
 from aerosource_models.apportionment.means import LEAST_CAPTURE, rounded_shares
 from aerosource_models.arrays import Vector
@@ -42,6 +46,22 @@ class Summary:
     evidence: LibraryEvidence
     accepted: bool
     limit: float | None = None
+
+    @classmethod
+    def of(
+        cls,
+        record: Record,
+        around: Surroundings,
+        station: StationState | None = None,
+        limit: float | None = None,
+    ) -> Self:
+        """A `station` that is at hand saves reading its readings again."""
+        record.need_results()
+        station, published = station or record.snapshot.station(record.settings), record.published
+        accepted = all(
+            station.accepted_at(hour) for hour in {midnight_before(each.hour) for each in published.revisions}
+        )
+        return cls(record, around, main_evidence(station, published), accepted, limit)
 
     @cached_property
     def days(self) -> LimitDays | None:
@@ -113,12 +133,18 @@ class Summary:
         sizes = [f"{number(means[k])} {UNIT}" if np.isnan(shares[k]) else percent(shares[k]) for k in ranked]
         named = listed([f"{spoken(names[k])} ({size})" for k, size in zip(ranked, sizes, strict=True)])
         yield f"The largest {'sources were' if len(ranked) > 1 else 'source was'} {named}."
-        if (formed := np.nansum(shares[: len(names)][np.isin(whole.categories[:-1], SECONDARY)])) >= OPEN_SHARE:
+        if (
+            formed := np.nansum(shares[: len(names)][np.isin(whole.categories[:-1], SECONDARY)])
+        ) >= OPEN_SHARE:
             yield f"In all, {percent(formed)} formed in the air from gases, which may have been emitted far away."
         if (rest := np.nansum(shares[len(names) :])) >= OPEN_SHARE:
             yield f"No source could be named for {percent(rest)}."
         if record.settings.column_for("wind_direction"):
-            clear = [pair for pair in ranked_bearings(record, self.around, record.regular_sources) if pair[1].ratio >= CLEAR_RATIO]
+            clear = [
+                pair
+                for pair in ranked_bearings(record, self.around, record.regular_sources)
+                if pair[1].ratio >= CLEAR_RATIO
+            ]
             winds: dict[str, list[str]] = {}
             for name, bearing in clear:
                 winds.setdefault(name, []).append(compass_point(bearing.degrees))
@@ -132,7 +158,11 @@ class Summary:
                 excess = Excess.of(record)
             except NeedsError:
                 continue
-            calm = " The air was stagnant, which lets particles build up." if excess.is_high and is_stagnant(excess) else ""
+            calm = (
+                " The air was stagnant, which lets particles build up."
+                if excess.is_high and is_stagnant(excess)
+                else ""
+            )
             yield excess.sentence(day_opening(record), intervals=False) + calm
 
     def _trend(self) -> Iterator[str]:
@@ -152,9 +182,11 @@ class Summary:
         record, whole = self.record, self.record.whole
         names, (value, lower, upper) = record.published.sources[:-1], whole.bounds[:, :-1]
         planned = "samples that were due" if record.published.sample_hours > 1 else "hours"
+        filled = record.averager.share_filled(whole)
         yield (
-            f"The particles' chemistry was measured in {percent(record.averager.capture(whole))} of the {planned}. "
-            "The sources are worked out from that chemistry, and are not measured directly."
+            "The sources are not measured directly, but worked out from the particles' chemistry. That was "
+            f"measured, at least in part, in {percent(record.averager.capture(whole))} of the {planned}"
+            + (f", and {percent(filled)} of its values were estimated to fill gaps." if filled else ".")
         )
         if not np.isnan(value).all() and whole.mass > 0:
             k = int(np.nanargmax(value))
@@ -165,7 +197,9 @@ class Summary:
         for group in self.evidence.evidence.groups:
             members = listed([spoken(self.evidence.evidence.sources[k].name) for k in group.members])
             yield f"The data cannot divide {members} well; their sum is surer than each."
-        if seldom := [spoken(name) for name, own in zip(names, whole.capture, strict=False) if own < LEAST_CAPTURE]:
+        if seldom := [
+            spoken(name) for name, own in zip(names, whole.capture, strict=False) if own < LEAST_CAPTURE
+        ]:
             yield f"For {'all the sources' if len(seldom) == len(names) else listed(seldom)}, over a quarter of the period is missing."
         if not self.accepted:
             yield "The sources were found and named automatically, and no analyst has accepted them yet."

@@ -9,7 +9,7 @@ import numpy as np
 
 from aerosource.outputs.answers.answer import Answer, NeedsError, tables_of
 from aerosource.outputs.answers.record import Record
-from aerosource.outputs.answers.words import capital, percent, ranged, spoken
+from aerosource.outputs.answers.words import capital, number, percent, ranged, spoken
 from aerosource.outputs.document import Section, TextTable
 from aerosource.outputs.report.means import NONE, UNIT, part_colours
 from aerosource.phrases import listed
@@ -23,7 +23,7 @@ from aerosource_models.arrays import Matrix, Vector
 from aerosource_models.chemistry import identify, total_rank
 from aerosource_models.figures.periods import share_bars
 from aerosource_models.sources import Profiles
-from aerosource_models.statistics import Z90, interval
+from aerosource_models.statistics import Z90, interval, variance_of
 
 QUESTION = "Which source matters for health?"
 TOTAL = "total"
@@ -36,7 +36,7 @@ LAW = (
     "(Directive 2004/107/EC, annex I), and a limit value for Pb (Directive 2008/50/EC, annex XI)."
 )
 # These are chosen.
-MOSTLY_BELOW = 0.5  # share of the measured hours below the detection limit, from which a mean is not judged
+OFTEN_BELOW = 0.1  # share of the measured hours below the detection limit, from which that is said
 LEAST_MEASURED = 0.25  # share of the period in which a species must be measured
 NAMED_SHARE = 0.15
 A_YEAR = 350 * 24  # h
@@ -92,22 +92,28 @@ class _Loads:
     def metals(self) -> Iterator[_Split]:
         published, averager = self.published, self.record.averager
         means = averager.species(averager.whole, least_capture=LEAST_MEASURED)
-        for j, (label, column) in enumerate(zip(species_labels(published.species), published.species, strict=True)):
-            identity, origins = identify(column.name), published.origins[:, j]
+        for j, label in enumerate(species_labels(published.species)):
+            identity, origins = identify(published.species[j].name), published.origins[:, j]
             measured = means.capture[j] - means.inferred[j]
             if identity.kind != "element" or identity.formula not in EU_VALUES or measured < LEAST_MEASURED:
                 continue
-            total, parts = means.bounds[:, j], self.weighted(*(each[:, j] for each in self.profiles))
-            below = (origins == Origin.BELOW_LIMIT).sum() / (origins < Origin.FILLED).sum()
-            notes = [f"below the detection limit in {percent(below)} of the measured hours"] if below >= MOSTLY_BELOW else []
+            # A non-detect counts as about half its limit, and may be anything from nothing to all of it.
+            below, values = origins == Origin.BELOW_LIMIT, published.filled[:, 0, j]
+            guessed = abs(values[below].sum()) / (origins != Origin.MISSING).sum()
+            total = np.maximum(means.bounds[:, j] + [0, -guessed, guessed], 0)
+            parts = self.weighted(*(each[:, j] for each in self.profiles))
+            share, is_fitted = below.sum() / (origins < Origin.FILLED).sum(), not np.isnan(parts[0]).all()
+            notes = []
+            if share >= OFTEN_BELOW:
+                notes.append(f"below the detection limit in {percent(share)} of the measured hours")
             if measured < LEAST_CAPTURE:
                 notes.append(f"measured in only {percent(measured)} of the hours")
-            if np.isnan(parts[0]).all():
-                notes.append("not fitted, so its sources are unknown")
-            else:
-                parts[:, -1] = total[0] - np.nansum(parts[0, :-1]), np.nan, np.nan
-                parts[2] = np.minimum(parts[2], np.maximum(total[2], parts[0]))
-            yield _Split(label, UNIT, total, parts, EU_VALUES[identity.formula], "; ".join(notes))
+            if not is_fitted:
+                notes.append("left out of the fit, so its sources are unknown")
+            if not is_fitted and share >= OFTEN_BELOW:  # noise that is cut off at zero has a mean of its own
+                total[:2] = np.nan, 0
+            parts = _within_total(parts, total) if is_fitted else parts
+            yield _Split(label, UNIT, total, parts, EU_VALUES[identity.formula], listed(notes))
 
     def measure(self, measure: Measure) -> _Split:
         published, unused = self.published, set(measure.weights)
@@ -115,7 +121,9 @@ class _Loads:
             weights, errors = np.zeros((2, len(published.species)))
             fitted = ~np.isnan(self.profiles[0]).all(axis=0)
             for name, given in measure.weights.items():
-                alike = [j for j in np.flatnonzero(fitted) if meaning(published.species[j].name) == meaning(name)]
+                alike = [
+                    j for j in np.flatnonzero(fitted) if meaning(published.species[j].name) == meaning(name)
+                ]
                 if alike:  # of two instruments that measure it, one counts
                     weights[alike[0]], errors[alike[0]] = given
                     unused.remove(name)
@@ -127,15 +135,37 @@ class _Loads:
             pairs = zip(published.sources, self.whole.categories, strict=True)
             names = [spelt.get(loose(source)) or spelt.get(loose(category), "") for source, category in pairs]
             unused -= set(names)
-            parts = self.weighted(*np.array([measure.weights.get(name, (np.nan, np.nan)) for name in names]).T)
+            parts = self.weighted(
+                *np.array([measure.weights.get(name, (np.nan, np.nan)) for name in names]).T
+            )
         parts[:, -1] = np.nan
-        lacking = [name for name, value in zip(published.sources[:-1], parts[0], strict=False) if np.isnan(value)]
+        lacking = [
+            name for name, value in zip(published.sources[:-1], parts[0], strict=False) if np.isnan(value)
+        ]
         notes = [f"there is no weight for {listed(lacking)}"] if lacking and not measure.by_species else []
         if unused:
-            notes.append(f"the station {'fits no' if measure.by_species else 'has no source'} {listed(sorted(unused), 'or')}")
+            notes.append(
+                f"the station {'fits no' if measure.by_species else 'has no source'} {listed(sorted(unused), 'or')}"
+            )
         reach = np.sqrt(np.nansum((parts[1:] - parts[0]) ** 2, axis=1))
         total = np.nansum(parts[0]) + np.array([0, -reach[0], reach[1]])
-        return _Split(measure.name, measure.unit, total * (np.nan if np.isnan(parts[0]).all() else 1), parts, note="; ".join(notes))
+        return _Split(
+            measure.name,
+            measure.unit,
+            total * (np.nan if np.isnan(parts[0]).all() else 1),
+            parts,
+            note="; ".join(notes),
+        )
+
+
+def _within_total(parts: Matrix, total: Vector) -> Matrix:
+    """Add the part that fits no source. The sum is measured, so what one source gains the others must lose."""
+    value = parts[0, :-1]
+    variance, rest = variance_of(parts[:, :-1]), total[0] - np.nansum(value)
+    every = np.nansum(variance) + rest**2 + variance_of(total)
+    bounds = interval(value, variance * (1 - variance / max(every, 1e-300)))
+    bounds[2] = np.minimum(bounds[2], np.maximum(total[2], value))
+    return np.column_stack([bounds, [rest, np.nan, np.nan]])
 
 
 def toxics(record: Record, measures: Sequence[Measure] = ()) -> Answer:
@@ -147,8 +177,14 @@ def toxics(record: Record, measures: Sequence[Measure] = ()) -> Answer:
             f"This needs {listed(list(EU_VALUES), 'or')} to be measured in {LEAST_MEASURED:.0%} of the hours, or a table of 'weights'."
         )
     sentences = [_sentence(each, sources) for each in splits]
-    if absent := [each for each in EU_VALUES if each not in {identify(own.name.partition(" ")[0]).formula for own in metals}]:
-        sentences.append(f"{listed(absent)} {'were' if len(absent) > 1 else 'was'} not measured, or too seldom.")
+    if absent := [
+        each
+        for each in EU_VALUES
+        if each not in {identify(own.name.partition(" ")[0]).formula for own in metals}
+    ]:
+        sentences.append(
+            f"{listed(absent)} {'were' if len(absent) > 1 else 'was'} not measured, or too seldom."
+        )
     sentences += _not_compliance(record) if metals else ()
     rows = []
     for each in splits:
@@ -159,7 +195,14 @@ def toxics(record: Record, measures: Sequence[Measure] = ()) -> Answer:
                 numbers = dict(zip(("value", "lower", "upper"), bounds, strict=True), share=share)
                 rows.append(shared | numbers | {"source": name, "note": each.note if name == TOTAL else ""})
     notes = [LAW] if metals else []
-    return Answer(record.name, QUESTION, sentences, tables_of(record, toxics=rows), notes, drawn=[_drawn(splits, sources)])
+    return Answer(
+        record.name,
+        QUESTION,
+        sentences,
+        tables_of(record.name, toxics=rows),
+        notes,
+        drawn=[_drawn(splits, sources)],
+    )
 
 
 def _shown(split: _Split) -> tuple[float, str]:
@@ -170,22 +213,33 @@ def _shown(split: _Split) -> tuple[float, str]:
 def _sentence(split: _Split, sources: list[str]) -> str:
     (factor, unit), total = _shown(split), split.total
     name = NAMES.get(split.name, split.name)
-    if np.isnan(total[0]):
+    if np.isnan(total[0]) and np.isnan(split.limit):
         return f"{name} cannot be given: {split.note}."
+    if np.isnan(total[0]):
+        return (
+            f"{name} is mostly the instrument's noise. Its mean is at most about {number(factor * total[2])} {unit}, "
+            f"against the EU's annual value of {factor * split.limit:g}."
+        )
     text = f"{name} averaged {ranged(factor * total, f' {unit}')}"
-    if "below the detection" in split.note:
-        return f"{name} was {split.note}. So it is not judged against the EU's annual value of {factor * split.limit:g} {unit}."
     if not np.isnan(split.limit):
         text += f", which is {percent(total[0] / split.limit)} of the EU's annual value of {factor * split.limit:g}"
     shares = split.parts / total[0] if total[0] > 0 else split.parts * np.nan
     named = [
         f"{percent(shares[0, k])} {'fits no source' if sources[k] == UNEXPLAINED else f'is from {spoken(sources[k])}'}"
-        + ("" if np.isnan(shares[2, k]) else f" ({percent(max(shares[1, k], 0))} to {percent(min(shares[2, k], 1))})")
+        + (
+            ""
+            if np.isnan(shares[2, k])
+            else f" ({percent(max(shares[1, k], 0))} to {percent(min(shares[2, k], 1))})"
+        )
         for k in np.argsort(-shares[0]).tolist()
         if shares[0, k] >= NAMED_SHARE
     ]
     note = f" {'It was ' if split.unit == UNIT else ''}{split.note}." if split.note else ""
-    return f"{text}." + (f" Of that, {listed(named)}." if named else "") + (f" {capital(note.strip())}" if note else "")
+    return (
+        f"{text}."
+        + (f" Of that, {listed(named)}." if named else "")
+        + (f" {capital(note.strip())}" if note else "")
+    )
 
 
 def _not_compliance(record: Record) -> Iterator[str]:
@@ -193,14 +247,21 @@ def _not_compliance(record: Record) -> Iterator[str]:
     reasons = [] if len(record.published.span) >= A_YEAR else ["the period is shorter than a year"]
     if {total_rank(each) for each in inlets or [record.published.mass_name]} != {total_rank("PM10")}:
         reasons.append("finer particles than PM10 hold only a part of each metal")
-    yield "This is no test of compliance" + (f": {listed(reasons)}." if reasons else ", which needs the reference method.")
+    yield "This is no test of compliance" + (
+        f": {listed(reasons)}." if reasons else ", which needs the reference method."
+    )
 
 
 def _drawn(splits: list[_Split], sources: list[str]) -> Section:
     colours = part_colours(sources)
-    columns = [[ranged(_shown(each)[0] * bounds, "") for bounds in (*each.parts.T, each.total)] for each in splits]
+    columns = [
+        [ranged(_shown(each)[0] * bounds, "") for bounds in (*each.parts.T, each.total)] for each in splits
+    ]
     limits = [NONE if np.isnan(each.limit) else f"{1000 * each.limit:g}" for each in splits]
-    rows = [*([name, *cells] for name, *cells in zip([*sources, "Total"], *columns, strict=True)), ["EU's annual value", *limits]]
+    rows = [
+        *([name, *cells] for name, *cells in zip([*sources, "Total"], *columns, strict=True)),
+        ["EU's annual value", *limits],
+    ]
     header = ["Source", *(f"{each.name}, {_shown(each)[1]}" for each in splits)]
     table = TextTable(header, rows, [*(colours[name] for name in sources), "", ""])
     shares = {

@@ -32,17 +32,21 @@ SKILL = (
     "Skill is the share of the variance on held-out days that the weather explains, of what the slow level and "
     "the weekly cycle leave. Only the station's own weather is taken out, and not where the air had been before."
 )
-LINES = "Grey: daily means as measured. Colour: with the weather taken out, where that has skill. Black: the fit."
+LINES = (
+    "Grey: daily means as measured. Colour: with the weather taken out, where that has skill. Black: the fit."
+)
 
 
 def normalised(record: Record) -> Answer:
     without = WithoutWeather(record)
-    hours = typed_table("contributions", ((record.name, each) for each in contributions_table(without.published())))
+    hours = typed_table(
+        "contributions", ((record.name, each) for each in contributions_table(without.published()))
+    )
     rows = [
         {"source": name, "skill": each.skill if each else np.nan, "weather": _weather(without, name)}
         for name, each in without.models.items()
     ]
-    tables = {"normalised": hours} | tables_of(record, skill=rows)
+    tables = {"normalised": hours} | tables_of(record.name, skill=rows)
     drawn = [Section("Daily means", LINES.rpartition(" Black")[0], _figure(without, {}))]
     return Answer(record.name, QUESTION, list(without.sentences()), tables, [SKILL], drawn=drawn)
 
@@ -50,7 +54,9 @@ def normalised(record: Record) -> Answer:
 def trends_of(without: WithoutWeather) -> dict[str, Trend]:
     """Of the subjects that have enough days."""
     record, whole = without.record, without.record.whole
-    errors = dict(zip(record.published.sources, whole.lasting / np.maximum(whole.bounds[0], 1e-300), strict=True))
+    errors = dict(
+        zip(record.published.sources, whole.lasting / np.maximum(whole.bounds[0], 1e-300), strict=True)
+    )
     found = {
         name: trend_of(without.days, without.daily(name), min(np.nan_to_num(errors.get(name, 0)), 1))
         for name in without.subjects
@@ -61,15 +67,30 @@ def trends_of(without: WithoutWeather) -> dict[str, Trend]:
 def trends(without: WithoutWeather) -> Answer:
     record, found = without.record, trends_of(without)
     if not found:
-        raise NeedsError(f"A trend needs daily means over {LEAST_DAYS} days, and two years to allow for the seasons.")
-    sentences = [" ".join([*trend_sentences(without, found), *_too_short(without, found)]), " ".join(without.sentences())]
+        raise NeedsError(
+            f"A trend needs daily means over {LEAST_DAYS} days, and two years to allow for the seasons."
+        )
+    sentences = [
+        " ".join([*trend_sentences(without, found), *_too_short(without, found)]),
+        " ".join(without.sentences()),
+    ]
     rows = [
         {"source": name, "slope": each.slope, "lower": each.lower, "upper": each.upper, "mean": each.mean}
-        | {"days": each.days, "seasons": _seasons(each), "weather": _weather(without, name), "skill": _skill(without, name)}
+        | {
+            "days": each.days,
+            "seasons": _seasons(each),
+            "weather": _weather(without, name),
+            "skill": _skill(without, name),
+        }
         for name, each in found.items()
     ]
     cells = [
-        [name, number(each.mean), ranged((each.slope, each.lower, each.upper), ""), _verdict(each.slope, each)]
+        [
+            name,
+            number(each.mean),
+            ranged((each.slope, each.lower, each.upper), ""),
+            _verdict(each.slope, each),
+        ]
         for name, each in found.items()
     ]
     header = ["Source", f"Mean, {UNIT}", "Slope, a year (95% interval)", "Trend"]
@@ -79,10 +100,12 @@ def trends(without: WithoutWeather) -> Answer:
         lines[name] = ends, each.mean + each.slope * (ends - ends.mean()) / YEAR
     drawn = [Section("Trends", LINES, _figure(without, lines), _table(without, header, cells))]
     notes = [SKILL, *_libraries(record)]
-    return Answer(record.name, QUESTION, sentences, tables_of(record, trends=rows), notes, drawn=drawn)
+    return Answer(record.name, QUESTION, sentences, tables_of(record.name, trends=rows), notes, drawn=drawn)
 
 
-def trend_sentences(without: WithoutWeather, found: Mapping[str, Trend], intervals: bool = True) -> Iterator[str]:
+def trend_sentences(
+    without: WithoutWeather, found: Mapping[str, Trend], intervals: bool = True
+) -> Iterator[str]:
     """A slope a year would mislead in a short record, so there it is the change from its start to its end."""
     clear = {name: each for name, each in found.items() if each.is_found}
     for seasonal, over in ((True, "A year"), (False, "Over the period")):
@@ -91,7 +114,9 @@ def trend_sentences(without: WithoutWeather, found: Mapping[str, Trend], interva
             if each.seasonal == seasonal:
                 size = np.abs([each.slope, each.lower, each.upper]) * (1 if seasonal else each.days / YEAR)
                 by = ranged([size[0], *sorted(size[1:])]) if intervals else f"about {number(size[0])} {UNIT}"
-                parts.append(f"{spoken(name)} {_verdict(each.slope, each)} by {by}{' a year' if seasonal else ''}")
+                parts.append(
+                    f"{spoken(name)} {_verdict(each.slope, each)} by {by}{' a year' if seasonal else ''}"
+                )
         if parts:
             yield f"{capital(listed(parts))}." if seasonal else f"{over}, {listed(parts)}. {SEASON}"
     if rest := [spoken(name) for name in found if name not in clear]:
@@ -115,22 +140,43 @@ def before_and_after(without: WithoutWeather, day: date) -> Answer:
     measured = {name: each.after / each.before - 1 if each else np.nan for name, each in plain.items()}
     sentences = [" ".join([*_change_sentences(without, found, measured, day), *_too_short(without, found)])]
     rows = [
-        {"source": name, "date": day.isoformat(), "change": each.change, "lower": each.lower, "upper": each.upper}
-        | {"before": each.before, "after": each.after, "as_measured": measured[name], "seasons": _seasons(each)}
+        {
+            "source": name,
+            "date": day.isoformat(),
+            "change": each.change,
+            "lower": each.lower,
+            "upper": each.upper,
+        }
+        | {
+            "before": each.before,
+            "after": each.after,
+            "as_measured": measured[name],
+            "seasons": _seasons(each),
+        }
         | {"weather": _weather(without, name), "skill": _skill(without, name)}
         for name, each in found.items()
     ]
     cells = [
-        [name, number(each.before), number(each.after), _percents(each), _verdict(each.change, each), percent(measured[name])]
+        [
+            name,
+            number(each.before),
+            number(each.after),
+            _percents(each),
+            _verdict(each.change, each),
+            percent(measured[name]),
+        ]
         for name, each in found.items()
     ]
     header = ["Source", f"Before, {UNIT}", "After", "Change (95% interval)", "Found", "As measured"]
     ends = np.array([without.days[0], first, first, without.days[-1]])
     lines = {name: (ends, np.repeat([each.before, each.after], 2)) for name, each in found.items()}
     drawn = [Section("Before and after", LINES, _figure(without, lines), _table(without, header, cells))]
-    notes = ["A change at a date is consistent with a measure taken then, but a steady trend gives one too.", SKILL]
+    notes = [
+        "A change at a date is consistent with a measure taken then, but a steady trend gives one too.",
+        SKILL,
+    ]
     sentences.append(" ".join(without.sentences()))
-    tables = tables_of(record, changes=rows)
+    tables = tables_of(record.name, changes=rows)
     return Answer(record.name, CHANGE_QUESTION, sentences, tables, [*notes, *_libraries(record)], drawn=drawn)
 
 
@@ -184,7 +230,9 @@ def _libraries(record: Record) -> Iterator[str]:
 
 def _table(without: WithoutWeather, header: list[str], cells: list[list[str]]) -> TextTable:
     colours = part_colours(without.record.published.sources)
-    skills = {name: NONE if np.isnan(s := _skill(without, name)) else percent(max(s, 0)) for name, *_ in cells}
+    skills = {
+        name: NONE if np.isnan(s := _skill(without, name)) else percent(max(s, 0)) for name, *_ in cells
+    }
     rows = [[*row, _weather(without, row[0]), skills[row[0]]] for row in cells]
     return TextTable([*header, "Weather", "Its skill"], rows, [colours.get(row[0], "") for row in rows])
 

@@ -37,6 +37,7 @@ class WithoutWeather:
     """
 
     def __init__(self, record: Record) -> None:
+        record.need_results()
         self.record, published = record, record.published
         self.subjects = [*record.regular_sources, *filter(None, [published.measured_mass])]
         times = (record.civil - pd.Timestamp(EPOCH)).total_seconds().to_numpy() / 86_400
@@ -65,7 +66,8 @@ class WithoutWeather:
         with single_threaded_blas():
             return {
                 name: self._normaliser(
-                    _means(self.values(name), self._row), ~np.isnan(_means(self.record.measured(name), self._row))
+                    _means(self.values(name), self._row),
+                    ~np.isnan(_means(self.record.measured(name), self._row)),
                 )
                 for name in self.subjects
             }
@@ -106,7 +108,9 @@ class WithoutWeather:
             return "only regular sources are normalised"
         if not (model := self.models[name]):
             return f"it needs {TOO_SHORT}"
-        return "the weather was not measured" if model.has_skill else "the weather has no skill on held-out days"
+        return (
+            "the weather was not measured" if model.has_skill else "the weather has no skill on held-out days"
+        )
 
     def sentences(self) -> Iterator[str]:
         """What was taken out, with what skill, and what was not."""
@@ -116,7 +120,10 @@ class WithoutWeather:
         models = self.models
         skills = {name: each.skill for name, each in models.items() if each and each.has_skill}
         if skills:
-            named = [f"{spoken(name)} {percent(skills[name])}" for name in sorted(skills, key=lambda n: -skills[n])]
+            named = [
+                f"{spoken(name)} ({percent(skills[name])})"
+                for name in sorted(skills, key=lambda n: -skills[n])
+            ]
             yield (
                 f"The weather ({listed(self.variables)}) is taken out. On held-out days, it explains this much of "
                 f"the variation: {listed(named)}."

@@ -7,7 +7,13 @@ from datetime import date
 from aerosource.outputs.episode_wording import two_digits
 from aerosource.outputs.report.means import NONE, UNIT
 
-SECONDARY = "sulfate", "nitrate", "chloride", "oxidised_organics", "secondary_biogenic"  # they form in the air
+SECONDARY = (
+    "sulfate",
+    "nitrate",
+    "chloride",
+    "oxidised_organics",
+    "secondary_biogenic",
+)  # they form in the air
 NATURAL = "dust", "sea_salt"
 MEANINGS = {
     "sulfate": "forms in the air from the sulfur in coal and oil, often far away",
@@ -34,13 +40,13 @@ def number(value: float) -> str:
 
 
 def ranged(bounds: Iterable[float], unit: str = f" {UNIT}") -> str:
-    """Such as '14 µg/m³ (11 to 17)'. The ends have no more decimals than the largest of the three."""
+    """Such as '14 µg/m³ (11 to 17)'. None of the three has over one decimal more than the largest."""
     value, lower, upper = bounds
     if math.isnan(value) or math.isnan(upper):
         return number(value) + ("" if math.isnan(value) else unit)
-    decimals = len(two_digits(max(abs(lower), abs(upper), abs(value))).partition(".")[2])
-    own = max(decimals, min(len(two_digits(value).partition(".")[2]), decimals + 1))
-    middle, low, high = (f"{round(each, own) + 0.0:.{own}f}".replace("-", "−") for each in (value, lower, upper))
+    most = len(two_digits(max(abs(lower), abs(upper), abs(value))).partition(".")[2]) + 1
+    decimals = [(each, min(len(two_digits(each).partition(".")[2]), most)) for each in (value, lower, upper)]
+    middle, low, high = (f"{round(each, own) + 0.0:.{own}f}".replace("-", "−") for each, own in decimals)
     return f"{middle}{unit} ({low} to {high})"
 
 

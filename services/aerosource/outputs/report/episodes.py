@@ -34,7 +34,7 @@ from aerosource.times import HOURS_PER_DAY
 from aerosource_models.arrays import Matrix
 from aerosource_models.figures.colours import source_colours
 from aerosource_models.figures.polar import polar_panels
-from aerosource_models.wind import cbpf
+from aerosource_models.polar_surface import cbpf_surface
 
 WIND_AROUND = 7 * HOURS_PER_DAY  # h on each side, for the polar plot
 FAULTS_SHOWN = 50
@@ -194,6 +194,6 @@ def _page(station: StationState, series: _Series, alert: Alert, others: int) -> 
         facts["Limit (dashed)"] = f"{peak.limit:g}{unit}"
     wider = hours_around(episode, WIND_AROUND, series.span)
     speed, direction = series.wind(wider).T
-    rose = cbpf(series.of(alert, wider)[1][:, 0], direction, speed)
+    rose = cbpf_surface(series.of(alert, wider)[1][:, 0], direction, speed, 90)
     roses = [polar_panels({"CBPF above the 90th percentile, ±7 days": rose})] if rose else []
     return Page(title, facts, [course, *roses])

@@ -22,7 +22,7 @@ from aerosource.station.readings.species_labels import species_labels
 from aerosource.station.state.records import Decision, source_names
 from aerosource_models.figures import charts
 from aerosource_models.figures.polar import polar_panels
-from aerosource_models.wind import Cbpf, cbpf
+from aerosource_models.polar_surface import Surface, cbpf_surface
 
 HIGH = 75  # percentile of a source, above which an hour counts as high in its rose
 MARKERS_DRAWN = 3
@@ -92,7 +92,7 @@ def with_interval(bounds: Iterable[float]) -> str:
     )
 
 
-def wind_roses(found: LibraryEvidence) -> dict[str, Cbpf]:
+def wind_roses(found: LibraryEvidence) -> dict[str, Surface]:
     """Each regular source's CBPF. It is empty if the station measures no wind."""
     if found.applied is None:
         return {}
@@ -100,11 +100,11 @@ def wind_roses(found: LibraryEvidence) -> dict[str, Cbpf]:
     return {
         source.name: rose
         for source, series in zip(found.evidence.sources, found.applied.contributions.T, strict=True)
-        if series.any() and (rose := cbpf(series, at.wind_direction, at.wind_speed, HIGH))
+        if series.any() and (rose := cbpf_surface(series, at.wind_direction, at.wind_speed, HIGH))
     }
 
 
-def _figures(found: LibraryEvidence, k: int, colour: str, rose: Cbpf | None) -> list[charts.Figure]:
+def _figures(found: LibraryEvidence, k: int, colour: str, rose: Surface | None) -> list[charts.Figure]:
     if found.applied is None:
         return []
     markers, labels = found.evidence.sources[k].markers[:MARKERS_DRAWN], species_labels(found.library.columns)

@@ -11,6 +11,7 @@ from aerosource.config import StationSettings
 from aerosource.outputs.document import Section, TextTable
 from aerosource.outputs.report.means import NONE, UNIT, Balance, amount, footnotes, mass_bars, share
 from aerosource.outputs.tables.means import Averager, Choice, Mean
+from aerosource.outputs.tables.published import Published
 from aerosource_models.apportionment.daily_limit import Verdict, judge_day, least_exceedance
 from aerosource_models.apportionment.means import LEAST_CAPTURE
 
@@ -25,6 +26,12 @@ def eu_limit(mass_name: str) -> float | None:
     return EU_LIMITS[named[1]] if named else None
 
 
+def limit_of(published: Published, settings: StationSettings, given: float | None = None) -> float | None:
+    """The daily limit that applies. None where there is no measured mass, or no limit for it."""
+    name = published.measured_mass
+    return (given or settings.daily_limit or eu_limit(name)) if name else None
+
+
 @dataclass(frozen=True)
 class LimitDays:
     """The days `over` the limit (µg/m³) and `within` it. `unjudged` days have too few hours of mass."""
@@ -36,12 +43,7 @@ class LimitDays:
 
     @classmethod
     def of(cls, averager: Averager, settings: StationSettings, limit: float | None) -> Self | None:
-        """None where there is no measured mass, or no limit for it."""
-        name = averager.published.measured_mass
-        if not name:
-            return None
-        limit = limit or settings.daily_limit or eu_limit(name)
-        if not limit:
+        if not (limit := limit_of(averager.published, settings, limit)):
             return None
         over, within = [], []
         for day in averager.days:

@@ -23,7 +23,13 @@ from aerosource.times import SECONDS_PER_HOUR, Seconds, civil, start_of
 from aerosource_models.figures import charts, layouts
 
 RUNS_SHOWN = 200
-UNITS = {"species": UNIT, "mass": UNIT, "wind speed": "m/s", "wind direction": "degrees"}
+UNITS = {
+    "species": UNIT,
+    "mass": UNIT,
+    "wind speed": "m/s",
+    "wind direction": "degrees",
+    "mixing height": "m",
+}
 MARKS = {
     "valid": {"color": "#2f6fc0", "size": 4},
     "questionable": {"color": "#b7791f", "size": 6, "symbol": "diamond"},

@@ -40,30 +40,35 @@ COLUMNS: dict[str, Sequence[str]] = {
         "backtest": "time route id title text",
         "scorecard": "station pattern method values r2 ioa mape coverage",
         "profiles": "station library window_end source instrument species value lower upper category",
+        "summary": "station topic text",
+        "excess": "station source mean normal value lower upper",
+        "directions": "station source bearing lower upper ratio width hours",
+        "facilities": "station source facility rank fit distance bearing offset",
+        "crossings": "station source other latitude longitude area",
+        "increments": "station background category value lower upper at_station at_background hours",
+        "skill": "station source skill weather",
+        "trends": "station source slope lower upper mean days seasons weather skill",
+        "changes": "station source date change lower upper before after as_measured seasons weather skill",
+        "scenario": "station scenario mass value lower upper limit days_now days days_lower days_upper "
+        "days_open days_unmeasured",
+        "scenario_days": "station date mass value lower upper probability",
+        "toxics": "station species source value lower upper share unit limit note",
     }.items()
 }
+COLUMNS |= {"normalised": COLUMNS["contributions"], "normalised means": COLUMNS["contributions means"]}
 _AS_STATED = "readings", "corrected", "log"
 # What a column holds, in every table that has it. All others hold text.
 _TIMES = "time", "start", "end", "opened", "peak_time", "written", "applied", "window_end"
-_COUNTS = "number", "undoes", "values"
+_COUNTS = (
+    "number", "undoes", "values", "hours", "rank", "days", "days_now", "days_lower", "days_upper", "days_open",
+    "days_unmeasured",
+)  # fmt: skip
 _NUMBERS = (
-    *(*_BOUNDS, "uncertainty", "factor", "shift", "peak", "usual", "limit", "dose"),
-    *(
-        "capture",
-        "filled",
-        "below_limit",
-        "covered",
-        "inferred",
-        "in_library",
-        "mass",
-        "share",
-        "mass_capture",
-        "r2",
-        "ioa",
-        "mape",
-        "coverage",
-    ),
-)
+    *_BOUNDS, "uncertainty", "factor", "shift", "peak", "usual", "limit", "dose", "capture", "filled",
+    "below_limit", "covered", "inferred", "in_library", "mass", "share", "mass_capture", "r2", "ioa", "mape",
+    "coverage", "mean", "normal", "bearing", "ratio", "width", "distance", "offset", "latitude", "longitude",
+    "at_station", "at_background", "skill", "slope", "change", "before", "after", "as_measured", "probability",
+)  # fmt: skip
 
 
 def write_table(path: Path, what: str, parts: Iterable[tuple[str, pd.DataFrame]]) -> int:
@@ -71,6 +76,11 @@ def write_table(path: Path, what: str, parts: Iterable[tuple[str, pd.DataFrame]]
     tables = _of_stations(what, parts)
     if format_of(path, TABLE_FORMATS) is WORKBOOK:
         tables = map(with_types, tables)
+    return write_rows(path, what, COLUMNS[what], tables, _digits(what))
+
+
+def write_typed(path: Path, what: str, tables: Iterable[pd.DataFrame]) -> int:
+    """Likewise for tables as `typed_table` gives them."""
     return write_rows(path, what, COLUMNS[what], tables, _digits(what))
 
 

@@ -24,6 +24,7 @@ from aerosource_models.apportionment.means import (
     species_mean,
 )
 from aerosource_models.arrays import Indices, Mask, Matrix, Vector
+from aerosource_models.statistics import Z90, variance_of
 
 Averaging = Literal["day", "month", "quarter", "year"]
 LONGEST_PERIOD, LONGEST_DAY = 367 * HOURS_PER_DAY, HOURS_PER_DAY + 1  # h
@@ -54,6 +55,8 @@ class Mean:
         Each source's, in the last of the hours whose library has it, or else "". Species have none.
     mass, not_apportioned, mass_capture
         As in `MassBalance`. Species have none.
+    lasting
+        The part of each source's standard deviation that comes from the profiles, and so other periods share.
     """
 
     label: str
@@ -71,6 +74,13 @@ class Mean:
     mass: float = np.nan
     not_apportioned: float = np.nan
     mass_capture: float = np.nan
+    lasting: Vector = field(default_factory=lambda: np.empty(0))
+
+    @property
+    def variance(self) -> Vector:
+        """Of each source's mean, and last of the unexplained mass, whose interval is symmetric."""
+        value, _, upper = self.bounds[:, -1]
+        return np.append(variance_of(self.bounds[:, :-1]), ((upper - value) / Z90) ** 2)
 
     @property
     def hours(self) -> range:
@@ -235,9 +245,10 @@ class Averager:
             self._mean(hours, grid, bounds, balance.capture, inferred, listed.any(axis=0), share),
             categories=[next(filter(None, each[::-1]), "") for each in published.categories[grid.rows].T],
             mass=balance.mass, not_apportioned=balance.not_apportioned, mass_capture=balance.mass_capture,
+            lasting=(np.sqrt(self._lasting[grid.rows]) * own).sum(axis=0) / np.maximum(own.sum(axis=0), 1),
         )  # fmt: skip
 
-    def species(self, hours: Choice) -> Mean:
+    def species(self, hours: Choice, least_capture: float = LEAST_CAPTURE) -> Mean:
         published, grid = self.published, self._grid(hours)
         origins = published.origins[grid.rows]
         known, filled = origins != Origin.MISSING, origins == Origin.FILLED
@@ -251,7 +262,7 @@ class Averager:
             weights[grid.exists],
             published.sample_hours,
         )
-        bounds[:, capture < LEAST_CAPTURE] = np.nan
+        bounds[:, capture < least_capture] = np.nan
         return self._mean(hours, grid, bounds, capture, filled, known.any(axis=0), np.ones(known.shape[1]))
 
     def share_of_hours(self, mean: Mean, which: Mask) -> Vector:

@@ -36,6 +36,7 @@ class Published:
 
     `contributions` and `filled` are hours × (value, lower, upper) × sources or species. `due` says of any
     hours, also beyond the record, in which of them a sample was due, and `sample_hours` how many one spans.
+    Contributions that have been normalised no longer add up to the mass (`adds_up`).
     """
 
     revisions: list[Revision]
@@ -50,6 +51,7 @@ class Published:
     origins: Indices
     due: Callable[[Indices], Mask] = _every_hour
     sample_hours: int = 1
+    adds_up: bool = True
 
     @classmethod
     def read(
@@ -154,4 +156,4 @@ class Published:
         alike = {
             version: bool(each.mass) == bool(self.measured_mass) for version, each in self.libraries.items()
         }
-        return np.where([alike[each.library] for each in self.revisions], self.mass, np.nan)
+        return np.where([self.adds_up and alike[each.library] for each in self.revisions], self.mass, np.nan)

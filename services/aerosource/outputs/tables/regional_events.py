@@ -1,15 +1,14 @@
 """The same episode at several stations is one regional event."""
 
-import math
 from collections.abc import Iterable, Mapping
 
 from aerosource.config import StationSettings
 from aerosource.station.state.episode import Alert, Episode
 from aerosource.times import HOURS_PER_DAY
+from aerosource_models.geography import Place
 
 REACH = 300  # km from the nearest station that has the event
 LONGEST_LEAD = 7 * HOURS_PER_DAY  # h for which an episode may have been a notice before it opens as an alert
-EARTH_RADIUS = 6371  # km
 
 
 def what_it_is(alert: Alert) -> str:
@@ -49,22 +48,13 @@ def _belongs(alert: Alert, event: list[Alert], stations: Mapping[str, StationSet
     return alert.station not in {each.station for each in event} and any(
         (what_it_is(each) == what_it_is(alert) or each.name == alert.name)
         and each.episode.meets(alert.episode)
-        and _distance(stations.get(each.station), stations.get(alert.station)) <= REACH
+        and distance_between(stations.get(each.station), stations.get(alert.station)) <= REACH
         for each in event
     )
 
 
-def _distance(one: StationSettings | None, other: StationSettings | None) -> float:
-    """The great-circle distance in km. A station with no coordinates is taken to be near."""
-    places = [
-        angle
-        for each in (one, other)
-        if each
-        for angle in (each.latitude, each.longitude)
-        if angle is not None
-    ]
-    if len(places) < 4:
-        return 0
-    north, east, other_north, other_east = map(math.radians, places)
-    across = math.cos(north) * math.cos(other_north) * math.sin((east - other_east) / 2) ** 2
-    return 2 * EARTH_RADIUS * math.asin(math.sqrt(math.sin((north - other_north) / 2) ** 2 + across))
+def distance_between(one: StationSettings | None, other: StationSettings | None) -> float:
+    """In km. A station with no coordinates is taken to be near."""
+    if one and other and one.coordinates and other.coordinates:
+        return Place(*one.coordinates).distance_to(Place(*other.coordinates))
+    return 0
