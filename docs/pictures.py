@@ -43,6 +43,7 @@ PICTURES = {
         Picture("daily-means", "harbour", "^Daily means"),
         Picture("limit-days", "harbour", "^Days over"),
         Picture("episode", "harbour", "^Episodes", episode="fireworks"),
+        Picture("polar", "harbour", "^Where does it"),
         Picture("stations", "compared", "^Categories by station"),
     ],
     FIT: [
@@ -103,6 +104,42 @@ def take_console(page: Page, config: Path) -> None:
         served.api.post(f"{library}/undo-edit", json={}).raise_for_status()
 
 
+def take_brief(config: Path) -> None:
+    """Its two pages side by side. It needs pdftoppm."""
+    brief = config.with_name("brief.pdf")
+    line = [
+        sys.executable,
+        "-m",
+        "aerosource",
+        "report",
+        config,
+        "--brief",
+        "--station",
+        "harbour",
+        "--out",
+        brief,
+    ]
+    subprocess.run(line, check=True)
+    subprocess.run(
+        [
+            "pdftoppm",
+            "-png",
+            "-scale-to-x",
+            str(WIDTH * 3 // 4),
+            "-scale-to-y",
+            "-1",
+            brief,
+            brief.with_suffix(""),
+        ],
+        check=True,
+    )
+    pages = [Image.open(each) for each in sorted(brief.parent.glob("brief-*.png"))]
+    both = Image.new("RGB", (2 * pages[0].width + 2, pages[0].height), "#c9ced6")
+    for number, page in enumerate(pages):
+        both.paste(page, (number * (page.width + 2), 0))
+    both.quantize(128).save(DOCS / "images" / "brief.png", optimize=True)
+
+
 def main(folder: Path) -> None:
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         sys.exit("The pictures need chromium on the path.")
@@ -119,6 +156,7 @@ def main(folder: Path) -> None:
             for picture in pictures:
                 take(page, picture)
         take_console(page, folder / LIVE)
+    take_brief((folder / DEMO).with_name("network.toml"))
 
 
 if __name__ == "__main__":

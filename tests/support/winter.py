@@ -19,7 +19,12 @@ INSTRUMENTS = {
     "xact": ("EPB", METALS, 'blank = "below_limit"'),
     "ions": ("EPB", "Na+ NH4+ K+ Mg2+ Ca2+ Cl- NO3- SO42-", 'blank = "below_limit"'),
     "ocec": ("IMPACT", "T_OC T_EC", 'blank = "below_limit"'),
-    "site": ("EPB", "", 'mass = "PM25"\nwind_speed = "WS"\nwind_direction = "WD"\ntracers = ["NOx", "CO"]'),
+    "site": (
+        "EPB",
+        "",
+        'mass = "PM25"\nwind_speed = "WS"\nwind_direction = "WD"\ntracers = ["NOx", "CO"]\n'
+        'temperature = "AT"\nhumidity = "RH"',
+    ),
 }
 SETTINGS = """\
 [stations.taichung]

@@ -174,7 +174,7 @@ class _Series:
 
 
 def _explained(sums: Matrix, counts: Matrix) -> Matrix:
-    """The sum of squares that each peak explains, if its height is positive. The last axis is by direction."""
+    """The sum of squares that each peak explains, if it is no dip. The last axis is by direction."""
     hours = np.maximum(counts.sum(axis=-1, keepdims=True), 1)
     level = counts @ _PEAKS.T
     covariance = sums @ _PEAKS.T - level * sums.sum(axis=-1, keepdims=True) / hours

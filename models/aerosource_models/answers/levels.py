@@ -13,7 +13,7 @@ def slow_level(days: Vector, step: float) -> Matrix:
 
 
 def harmonics(turns: Vector, count: int) -> Matrix:
-    """Return `count` sines and cosines of a cycle. `turns` say how far each row is through it, from 0 to 1."""
+    """Return `count` sines and cosines of a cycle. `turns` count the cycles up to each row."""
     angles = 2 * np.pi * turns[:, None] * np.arange(1, count + 1)
     return np.hstack([np.sin(angles), np.cos(angles)])
 

@@ -121,7 +121,7 @@ class Normaliser:
         self._features = np.column_stack([table[self.known], hour, weekend]).astype(np.float32)
 
     def __call__(self, values: Vector, trusted: Mask) -> Normalised | None:
-        """Return None if too few days have a value and the weather. Only the `trusted` rows teach the model."""
+        """Return None if too few days have a value and the weather. It learns from the `trusted` rows."""
         taught = (trusted & ~np.isnan(values))[self.known]
         days, own = self._days[self.known], values[self.known]
         if len(np.unique(days[taught].astype(int))) < LEAST_DAYS or not own[taught].mean() > 0:
@@ -181,7 +181,7 @@ def _lately(weather: Weather) -> Vector:
 
 
 def _bent(column: Vector) -> Matrix:
-    """The columns of a broken line. It is level beyond all but the extremes, so no stray value is followed."""
+    """The columns of a broken line. It is level at the extremes, so no stray value is followed."""
     kept = np.clip(column, *np.quantile(column, [0.002, 0.998]))
     return np.column_stack([kept, *(np.maximum(kept - knot, 0) for knot in np.quantile(kept, KNOTS))])
 

@@ -141,7 +141,7 @@ class _Blocks:
         return np.bincount(self._block, daily) / self.counts
 
     def fit(self, means: Vector, logarithmic: bool) -> _Fit | None:
-        """A `logarithmic` fit is quasi-Poisson, so that its effect is a ratio of means, and not of medians."""
+        """A `logarithmic` fit is quasi-Poisson, so its effect is a ratio of means, and not of medians."""
         (blocks, terms), x, y = self.design.shape, self.design, self._mean(means)
         if blocks < max(LEAST_BLOCKS, 2 * terms) or np.linalg.matrix_rank(x) < terms:
             return None

@@ -53,7 +53,7 @@ def stacked_bars(
 
 
 def share_bars(shares: Mapping[str, Vector], colours: Colours) -> Figure:
-    """A bar across the page for each title, of its parts' `shares`, which are in the order of the `colours`."""
+    """A bar across the page for each title, of its parts' `shares` in the order of the `colours`."""
     titles, percents = [label(each) for each in shares], 100 * np.array(list(shares.values()))
     data: list[Trace] = [
         {"type": "bar", "orientation": "h", "x": numbers(own), "y": titles, "name": label(name)}

@@ -39,7 +39,7 @@ def polar_panels(
     unit: str = "probability",
     bearings: Mapping[str, Sequence[float]] | None = None,
 ) -> Figure:
-    """A plot for each title, on one scale of this `unit`. Any `bearings`, in degrees, are marked on the rim."""
+    """A plot for each title, on one scale of this `unit`. Any `bearings` (degrees) are marked on the rim."""
     highest = max((float(np.nanmax(each.values)) for each in panels.values()), default=0) or 1
     decimals = 2 - math.floor(math.log10(abs(highest)))
     plots: list[Panel] = []

@@ -34,8 +34,8 @@ FalseValue = Literal[
 SlowFault = Literal["drifting standard", "sulfur parts from sulfate", "shifted clock"]
 Kind = Literal[FalseValue, SlowFault]
 Role = Literal[
-    "species", "mass", "gas", "wind speed", "wind direction", "mixing height", "temperature", "humidity", "rain",
-    "standard",
+    "species", "mass", "gas", "wind speed", "wind direction", "mixing height", "temperature", "humidity",
+    "rain", "standard",
 ]  # fmt: skip
 
 

@@ -49,7 +49,7 @@ class Subjects:
 class Answers:
     """A station's answers, as ``station.answers`` gives them. Each method returns an `Answer`.
 
-    If the station lacks the wind, a mass or enough days, the answer says what it needs, and no error is raised.
+    If the station lacks the wind, a mass or enough days, the answer says what it needs. That is no error.
     `start` and `end` are as in `StationGroup`, and only that period's hours are used.
     """
 
@@ -79,7 +79,7 @@ class Answers:
         )
 
     def day(self, date: TimeLike) -> Answer:
-        """Why was this civil `date` bad? Its excess over a normal day by source, its weather, and its gaps."""
+        """Why was this civil `date` bad? Its excess over a normal day by source, its weather and its gaps."""
         return self._ask("day", self._day(date), bad_day.explain_day)
 
     def episode(self, id: str) -> Answer:

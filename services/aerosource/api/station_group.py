@@ -204,7 +204,7 @@ class StationGroup:
         ----------
         what
             "contributions", "filled", "profiles", "readings", "corrected", "log", "episodes" or "faults"; or
-            one of the `Answers`: "directions", "facilities", "increments", "normalised", "trends" or "toxics".
+            of the `Answers`, "directions", "facilities", "increments", "normalised", "trends" or "toxics".
         weights
             As in `Answers.toxics`.
         out

@@ -43,8 +43,11 @@ def explain(
         str,
         Argument(
             metavar="TIME",
-            help="A day, such as 2025-03-01; an episode's id; or any moment of an hour, such as 2025-03-01T14:00, "
-            "which is civil time unless it has an offset.",
+            help=(
+                "A day, such as 2025-03-01; an episode's id; or any moment of an hour, such as"
+                " 2025-03-01T14:00, "
+                "which is civil time unless it has an offset."
+            ),
             show_default=False,
         ),
     ],

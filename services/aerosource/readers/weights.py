@@ -16,7 +16,7 @@ _PER_MICROGRAM = re.compile(r"\s*(/|per )\s*[uμ]g$|[ .·]?[uμ]g\^?[-−]1$")
 
 @dataclass(frozen=True)
 class Measure:
-    """The `weights` of a µg of each source or species, with their standard deviations. `unit` is the result's."""
+    """The `weights` of a µg of each source or species, with their deviations. `unit` is the result's."""
 
     name: str
     unit: str
@@ -25,7 +25,7 @@ class Measure:
 
 
 def read_weights(path: Path) -> list[Measure]:
-    """The first column is headed `source` or `species`. Each further one is a measure, or the one before's error."""
+    """The first column is headed `source` or `species`. Each further one is a measure, or its error."""
     sheet = read_sheet(path, "utf-8")
     header = next((row for row in sheet.rows if loose(row.cells[0]) in KINDS), None)
     if header is None or len(headings := [each for each in header.cells[1:] if each]) < 1:

@@ -64,7 +64,7 @@ def simulate_air(
     bearings: Mapping[str, float] | None = None,
     weather: bool = False,
 ) -> Air:
-    """`bearings` replace the sources' own. With `weather`, the mixing height dilutes them, and rain washes."""
+    """`bearings` replace the sources' own. With `weather`, mixing and rain act on them too."""
     rng = np.random.default_rng(seed)
     times = pd.date_range(start, periods=24 * days, freq="h", tz="UTC", unit="s")
     civil = times.tz_convert(TIMEZONE)

@@ -323,3 +323,34 @@ def test_the_console_the_command_and_the_api_leave_the_same_record(winter, visit
         assert len(tables[0])
         pd.testing.assert_frame_equal(tables[0], tables[1])
         pd.testing.assert_frame_equal(tables[0], tables[2])
+
+
+@on_both
+def test_each_question_is_answered_as_the_api_answers_it(winter, visiting, device):
+    served, visit = visiting(winter, device)
+    page = visit.page
+    visit.open(HOME)
+    visit.follow(page.get_by_role("link", name="Answers"))
+    assert served.api.get(f"{HOME}/answers/summary").json()["sentences"][1] in page.inner_text("#answer")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="as PDF").click()
+    assert download.value.path().read_bytes().startswith(b"%PDF")
+
+    for label, fields, words in (
+        ("A bad day", {"date": "2020-12-13"}, "On 13 December 2020, PM25 averaged 45 µg/m³"),
+        ("Where from", {"of": "Zn"}, "Zn"),
+        ("Local or regional", {}, "name it with 'background'"),
+        ("Trends", {}, "A trend needs"),
+        ("What if", {"source": "nitrate", "percent": "50"}, "With 50% less nitrate"),
+        ("Health", {}, "Arsenic averaged"),
+    ):
+        visit.follow(page.get_by_role("link", name=label))
+        if fields:
+            fill(page.locator("form.period"), **fields)
+            visit.follow(page.locator("form.period button"))
+        assert words in page.inner_text("#answer .part > p")
+        if fields or label == "Health":
+            assert visit.blemishes() == []
+    for question, parameter in (("scenario?cuts=traffic", "cuts"), ("day", "date"), ("toxics?of=Zn", "of")):
+        refused = served.api.get(f"{HOME}/answers/{question}")
+        assert (refused.status_code, refused.json()["parameter"]) == (400, parameter)

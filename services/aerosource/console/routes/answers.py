@@ -26,7 +26,7 @@ TAKES: dict[Question, set[str]] = {
     "scenario": {"cuts", "natural", "limit"},
     "toxics": set(),
 }
-Names = Annotated[list[Word], Field(max_length=24)]
+Names = Annotated[tuple[Word, ...], Field(max_length=24)]
 
 
 class Limited(Period):
@@ -40,8 +40,8 @@ class Asked(Limited):
         Word | None, Field(description="The day to explain, or from which a change is tested.")
     ] = None
     id: Annotated[Word | None, Field(description="The episode to explain.")] = None
-    of: Annotated[Names, Field(description="Sources, species or gases. By default, each source.")] = []
-    cuts: Annotated[Names, Field(description="Each such as traffic=30%.")] = []
+    of: Annotated[Names, Field(description="Sources, species or gases. By default, each source.")] = ()
+    cuts: Annotated[Names, Field(description="Each such as traffic=30%.")] = ()
     natural: Annotated[bool, Field(description="Remove all dust and sea salt.")] = False
 
 

@@ -196,7 +196,10 @@ def weather_sentences(excess: Excess) -> Iterator[str]:
     if parts:
         yield f"{capital(listed(parts, ', and').replace(' , and', ', and'))}."
     if excess.is_high and is_stagnant(excess):
-        yield f"So the air was diluted only {percent(_ventilation(excess))} as much as normal, which lets particles build up."
+        yield (
+            f"So the air was diluted only {percent(_ventilation(excess))} as much as normal, which lets"
+            " particles build up."
+        )
     elif excess.is_high and _ventilation(excess) >= VENTILATED:
         yield "The air was better diluted than normal, so stagnant weather does not explain it."
 

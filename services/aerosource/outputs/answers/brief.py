@@ -27,7 +27,8 @@ def brief_pages(summary: Summary, cautions: Sequence[str]) -> dict[str, object]:
         figures.append([count(len(days.over), "day"), f"over the daily limit of {days.limit:g}"])
     bars = list(_bars(summary))
     if bars and not np.isnan(summary.shares).all():
-        figures.append([bars[0]["label"], f"from {str(bars[0]['name']).lower()}, the largest source"])
+        largest = spoken(record.published.sources[int(np.nanargmax(record.whole.bounds[0, :-1]))])
+        figures.append([bars[0]["label"], f"from {largest}, the largest source"])
     return {
         "station": record.name,
         "period": summary.period,
@@ -79,7 +80,8 @@ def _bars(summary: Summary) -> Iterator[dict[str, object]]:
 
     for k in shown:
         meaning = MEANINGS.get(whole.categories[k], "a source that is yet to be identified")
-        yield bar(capital(spoken(names[k])), meaning, [k], colours[names[k]], [lower[k], upper[k]])
+        name = capital(spoken(names[k])) + (" (weak evidence)" if names[k] in summary.poor else "")
+        yield bar(name, meaning, [k], colours[names[k]], [lower[k], upper[k]])
     if small:
         yield bar("Smaller sources", ", ".join(spoken(names[k]) for k in small), small, colours[UNEXPLAINED])
     rest = [len(names) - 1, len(names)]
@@ -94,7 +96,7 @@ def _bars(summary: Summary) -> Iterator[dict[str, object]]:
 
 def _days(summary: Summary) -> dict[str, object] | None:
     """Each day's mass, by its place in the period."""
-    days = [each for each in summary.record.averager.days if not np.isnan(each.mass)]
+    days = summary.daily
     if len(days) < 2:
         return None
     first, last = (summary.record.civil[end].date() for end in (0, -1))

@@ -20,10 +20,15 @@ from aerosource_models.wind import compass_point
 
 QUESTION = "Where does it come from?"
 NOTES = [
-    "A bearing is the direction from which the wind brings most. It is consistent with a source that way, but "
-    "does not show how far away that is, and other weather may come with the same wind.",
-    "Its 90% interval runs clockwise. The sector is where the peak has half its height: narrow for one stack, "
-    "and wide for a town or a coast. The ratio compares it with other winds, at like speeds and hours.",
+    (
+        "A bearing is the direction from which the wind brings most. It is consistent with a source that way,"
+        " but does not show how far away that is, and other weather may come with the same wind."
+    ),
+    (
+        "Its 90% interval runs clockwise. The sector is where the peak has half its height: narrow for one"
+        " stack, and wide for a town or a coast. The ratio compares it with other winds, at like speeds and"
+        " hours."
+    ),
 ]
 
 
@@ -118,7 +123,10 @@ def _plots(record: Record, found: dict[str, list[Bearing] | None], table: TextTa
         means = {
             name: replace(each, values=np.divide(each.values, each.mean)) for name, each in means.items()
         }
-    text = "The mean by where the wind came from, and how fast. The centre is calm, and an arrow marks a bearing."
+    text = (
+        "The mean by where the wind came from, and how fast. The centre is calm, and an arrow marks a"
+        " bearing."
+    )
     chance = (
         f"How often an hour is above its {HIGH}th percentile. With no pattern, that is {1 - HIGH / 100:g}."
     )

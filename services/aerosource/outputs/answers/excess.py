@@ -35,7 +35,7 @@ NORMAL_DAY = (
 class Excess:
     """The means of the hours `asked` about (`own`), and of the same hours of the day on `normal` days.
 
-    The `record` reaches back to those days. If fewer than 75% of the hours have a mass, `own` is of those alone.
+    The `record` reaches back to those days. If under 75% of the hours have a mass, `own` is of those alone.
     """
 
     record: Record
@@ -73,7 +73,7 @@ class Excess:
 
     @cached_property
     def sources(self) -> Matrix:
-        """(Value, lower, upper) × sources. The profiles' error is the same on both days, and partly cancels."""
+        """(Value, lower, upper) × sources. The profiles' error is shared, and partly cancels."""
         own, normal = self.own, self.normal
         if normal is None:
             return np.full(own.bounds.shape, np.nan)
@@ -99,7 +99,10 @@ class Excess:
         if not self.is_high:
             return f"{text}, which is close to the {number(normal.mass)} {when}."
         more = float(two_digits(own.mass)) - float(two_digits(normal.mass))  # so that the words add up
-        return f"{text}, against {number(normal.mass)} {when}; of the {number(more)} more, {self._parts(intervals)}."
+        return (
+            f"{text}, against {number(normal.mass)} {when}; of the extra {number(more)},"
+            f" {self._parts(intervals)}."
+        )
 
     def _parts(self, intervals: bool) -> str:
         names, (value, lower, _) = self.record.published.sources[:-1], self.sources[:, :-1]
@@ -107,7 +110,8 @@ class Excess:
             k for k in np.argsort(-value).tolist() if value[k] >= NAMED_SHARE * self.mass and lower[k] > 0
         ]
         parts = [
-            f"{ranged(self.sources[:, k], '') if intervals else number(value[k])} {'' if i else 'was '}{spoken(names[k])}"
+            f"{ranged(self.sources[:, k], '') if intervals else number(value[k])}"
+            f" {'from' if i else 'came from'} {spoken(names[k])}"
             for i, k in enumerate(ranked[:MOST_NAMED])
         ]
         rest, unexplained = self.mass - np.nansum(value), np.nan_to_num(self.sources[0, -1])

@@ -23,9 +23,9 @@ from aerosource_models.statistics import Z90, variance_of
 QUESTION = "Local or regional?"
 LEAST_DAYS = 7  # of hours that both stations have; chosen
 NOTE = (
-    "The increment is the station's mean less the background's, in the hours that both have. It is local only "
-    "if the background has the same regional air, and none of the town's. Each station has its own library, so "
-    "a category that one lacks may be part of another there."
+    "The increment is the station's mean less the background's, in the hours that both have. It is local only"
+    " if the background has the same regional air, and none of the town's. Each station has its own library,"
+    " so a category that one lacks may be part of another there."
 )
 
 
@@ -37,8 +37,8 @@ def increments(record: Record, around: Surroundings) -> Answer:
         hours = np.intersect1d(_complete_hours(record), _complete_hours(other))
         if len(hours) < LEAST_DAYS * HOURS_PER_DAY:
             raise NeedsError(
-                f"This needs {LEAST_DAYS} days of hours with a mass and sources at both this station and {name}; "
-                f"they share {count(len(hours), 'hour')}."
+                f"This needs {LEAST_DAYS} days of hours with a mass and sources at both this station and"
+                f" {name}; they share {count(len(hours), 'hour')}."
             )
         masses = record.published.mass_name, other.published.mass_name
         if masses[0] != masses[1] and (
@@ -54,7 +54,7 @@ def increments(record: Record, around: Surroundings) -> Answer:
     ours[1:, -2] = theirs[1:, -2] = np.nan  # the unexplained mass is only a remainder
     reach = Z90 * np.sqrt(variance_of(np.abs(ours)) + variance_of(np.abs(theirs)))
     more = ours[0] - theirs[0] + np.outer([0, -1, 1], reach)
-    more[0] = ours[0] - theirs[0]
+    more[0] = ours[0] - theirs[0]  # also where there is no interval
     names = [*here.categories, masses[0]]
     if OTHER in names:  # two stations' unnamed sources are not one source
         more[:, names.index(OTHER)] = np.nan
@@ -93,12 +93,18 @@ def _with_mass(mean: Mean) -> Matrix:
 def _sentences(
     names: list[str], ours: Matrix, theirs: Matrix, more: Matrix, other: str, hours: int
 ) -> Iterator[str]:
-    text = f"In the {hours:,} hours that both have, {names[-1]} averaged {number(ours[0, -1])} {UNIT} here and {number(theirs[0, -1])} at {other}"
+    text = (
+        f"In the {hours:,} hours that both have, {names[-1]} averaged {number(ours[0, -1])} {UNIT} here and"
+        f" {number(theirs[0, -1])} at {other}"
+    )
     if more[1, -1] > 0:
-        yield f"{text}: an increment of {ranged(more[:, -1], '')}, or {percent(more[0, -1] / ours[0, -1])} of the mass here."
+        yield (
+            f"{text}: an increment of {ranged(more[:, -1], '')}, or {percent(more[0, -1] / ours[0, -1])} of"
+            " the mass here."
+        )
     else:
         yield f"{text}, so the mass shows no increment beyond the monitors' errors."
-    ranked = [k for k in np.argsort(-np.nan_to_num(ours[0, :-2] - np.nan_to_num(theirs[0, :-2]))).tolist()]
+    ranked = np.argsort(-np.nan_to_num(ours[0, :-2] - np.nan_to_num(theirs[0, :-2]))).tolist()
     if local := [f"{ranged(more[:, k], '')} for {spoken(names[k])}" for k in ranked if more[1, k] > 0]:
         yield f"The increments that stand out, in {UNIT}, are {listed(local)}."
     if alike := [spoken(names[k]) for k in ranked if more[1, k] <= 0 <= more[2, k]]:
@@ -110,4 +116,7 @@ def _sentences(
         for k in ranked
         if np.isnan(more[0, k]) and ours[0, k] > 0
     ]:
-        yield f"There is nothing at {other} to compare with {listed(alone)}, so the increment may be any part of that."
+        yield (
+            f"There is nothing at {other} to compare with {listed(alone)}, so the increment may be any part"
+            " of that."
+        )

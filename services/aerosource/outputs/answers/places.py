@@ -102,8 +102,8 @@ class Places:
             near, far = min(map(abs, each.corners)), max(map(abs, each.corners))
             whither = compass_point(self._home.bearing_to(self._home.moved(each.middle)))
             yield (
-                f"The bearing from {each.station} crosses it {number(near)} to {number(far)} km to the {whither}, "
-                "which is consistent with one source there."
+                f"The bearing from {each.station} crosses it {number(near)} to {number(far)} km to the"
+                f" {whither}, which is consistent with one source there."
             )
         matches = self._matches[subject]
         if fitting := [each for each in matches if each.fit == min(matches[0].fit, FITS.index("consistent"))]:
@@ -111,9 +111,11 @@ class Places:
             both = " from both stations" if fitting[0].fit == 0 else ""
             yield f"The direction{both} is consistent with {few(named, MOST_NAMED)}."
         elif within := [each.facility for each in matches if FITS[each.fit] == "in the sector"]:
-            yield f"It points at none of the facilities, though its sector includes {few(within, MOST_NAMED)}."
+            yield (
+                f"It points at none of the facilities, though its sector includes {few(within, MOST_NAMED)}."
+            )
         elif matches:
-            yield f"It does not point at {listed([each.facility for each in matches], 'or') if len(matches) <= MOST_NAMED else 'any of the facilities'}."
+            yield "It points at none of the facilities."
 
     @property
     def facility_rows(self) -> Iterator[dict[str, object]]:
@@ -163,8 +165,8 @@ class Places:
         ]
         header = ["Of", "Facility", "km", "Its bearing", "Off by", "Fit"]
         text = (
-            "Each wedge is a bearing's 90% interval, and the dark area is where two stations' cross. A facility "
-            "that fits is a lead to follow up: others may lie the same way."
+            "Each wedge is a bearing's 90% interval, and the dark area is where two stations' cross. A"
+            " facility that fits is a lead to follow up: others may lie the same way."
         )
         table = TextTable(header, rows, dense=True) if rows else None
         return [Section("On the map", text, map_panels(maps), table)] if maps else []

@@ -135,7 +135,7 @@ class Record:
 
 @dataclass(frozen=True)
 class Surroundings:
-    """The network around the stations. `bearings` keeps each station's, as its neighbours ask for them too."""
+    """The network around the stations. `bearings` keeps each station's, as its neighbours need them too."""
 
     store: Store
     settings: NetworkSettings

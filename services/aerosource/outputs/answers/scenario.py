@@ -23,12 +23,12 @@ QUESTION = "What if a source fell?"
 USUAL_CUT = 0.3
 _LEAST_CUT = 1e-9
 NOT_IN_PROPORTION = (
-    "Secondary sources, such as sulfate and nitrate, form in the air and do not scale so: they need not fall in "
-    "proportion to the gases that make them, and a cut in another source may lower them too."
+    "Secondary sources, such as sulfate and nitrate, form in the air and do not scale so: they need not fall"
+    " in proportion to the gases that make them, and a cut in another source may lower them too."
 )
 AT_MOST = (
-    "That is the most that can be natural, as the dust also holds that of roads and building sites, and the salt "
-    "any from roads. A legal deduction needs further evidence."
+    "That is the most that can be natural, as the dust also holds that of roads and building sites, and the"
+    " salt any from roads. A legal deduction needs further evidence."
 )
 METHOD = (
     "Each source's own mass is taken from the measured one, with the weather as it was. Intervals are of 90%."
@@ -90,7 +90,7 @@ class Scenarios:
 
     @cached_property
     def _over(self) -> tuple[Vector, Matrix, Matrix, Vector]:
-        """The days over the limit, as `days_over` takes them. After a cut, one of few hours has no verdict."""
+        """The days over the limit, as `days_over` takes them. One of few hours is left open."""
         days, hourly, width = (
             self.days.over if self.days else [],
             self.record.published.named_mass,
@@ -205,22 +205,31 @@ def _counted(bounds: tuple[int, int, int]) -> str:
 def _sentences(scenarios: Scenarios, name: str, shares: Vector) -> Iterator[str]:
     mass, mean, days = scenarios.record.published.mass_name, scenarios.mean(shares), scenarios.days
     if np.isnan(mean[0]):
-        yield f"The mean with {name} cannot be given, as that needs the source in {LEAST_CAPTURE:.0%} of the hours."
+        yield (
+            f"The mean with {name} cannot be given, as that needs the source in {LEAST_CAPTURE:.0%} of the"
+            " hours."
+        )
     else:
         ends = f"{amount(mean[1], mean[0])} to {amount(mean[2], mean[0])}"
-        yield f"With {name}, {mass} would have averaged {amount(mean[0])} {UNIT} ({ends}), in place of {amount(scenarios.whole.mass)}."
+        yield (
+            f"With {name}, {mass} would have averaged {amount(mean[0])} {UNIT} ({ends}), in place of"
+            f" {amount(scenarios.whole.mass)}."
+        )
     if not (days and (over := scenarios.over(shares))):
         yield f"To count days needs a daily limit for {mass}: set 'daily_limit', or give a `limit`."
         return
     limit, judged = f"the limit of {days.limit:g} {UNIT}", len(days.over) + len(days.within)
     if days.over:
-        yield f"Of {count(judged, 'day')}, {_counted(over.count)} would have been over {limit}, in place of {len(days.over)}."
+        yield (
+            f"Of {count(judged, 'day')}, {_counted(over.count)} would have been over {limit}, in place of"
+            f" {len(days.over)}."
+        )
     else:
         yield f"None of the {count(judged, 'day')} was over {limit} as it was."
     if open_days := int(over.unjudged.sum()):
         yield (
-            f"That counts {count(open_days, 'day')} that cannot be judged, for lack of measurements, as staying over; "
-            "the lower end does not."
+            f"That counts {count(open_days, 'day')} that cannot be judged, for lack of measurements, as"
+            " staying over; the lower end does not."
         )
     if days.unjudged:
         yield f"Another {count(days.unjudged, 'day')} cannot be judged at all, as {mass} has too few hours."

@@ -100,10 +100,19 @@ class Summary:
         return Answer(self.record.name, QUESTION, paragraphs, tables_of(self.record, summary=rows))
 
     @cached_property
+    def daily(self) -> list[Mean]:
+        """The days with a mean mass, and those that are over the limit by their few hours alone."""
+        days = {each.label: each for each in self.record.averager.days if not np.isnan(each.mass)}
+        return list((days | {each.label: each for each in (self.days.over if self.days else ())}).values())
+
+    @property
     def worst(self) -> list[Mean]:
-        """The days with the most mass, the worst first."""
-        days = [each for each in self.record.averager.days if not np.isnan(each.mass)]
-        return sorted(days, key=lambda each: -each.mass)[:WORST_DAYS]
+        return sorted(self.daily, key=lambda each: -each.mass)[:WORST_DAYS]
+
+    @property
+    def poor(self) -> list[str]:
+        """The sources whose evidence is weak."""
+        return [each.name for each in self.evidence.evidence.sources if each.grade == "poor"]
 
     def _air(self) -> Iterator[str]:
         published, whole, days = self.record.published, self.record.whole, self.days
@@ -112,17 +121,26 @@ class Summary:
         if np.isnan(whole.mass):
             yield f"From {self.period}, {name} was measured too seldom for a mean."
         elif published.measured_mass:
-            yield f"From {self.period}, {kind} ({name}) averaged {number(whole.mass)} micrograms per cubic metre of air ({UNIT})."
+            yield (
+                f"From {self.period}, {kind} ({name}) averaged {number(whole.mass)} micrograms per cubic"
+                f" metre of air ({UNIT})."
+            )
             if guideline:
-                yield f"The World Health Organization advises at most {guideline} as the mean of a whole year."
+                yield (
+                    f"The World Health Organization advises at most {guideline} as the mean of a whole year."
+                )
         else:
             yield (
-                f"From {self.period}, the substances that were measured in the particles averaged {number(whole.mass)} "
-                f"micrograms per cubic metre of air ({UNIT}). The particles' whole mass was not measured, and is higher."
+                f"From {self.period}, the substances that were measured in the particles averaged"
+                f" {number(whole.mass)} micrograms per cubic metre of air ({UNIT}). The particles' whole mass"
+                " was not measured, and is higher."
             )
         if days and (judged := len(days.over) + len(days.within)):
             whose = "" if self.limit or self.record.settings.daily_limit else ", which the EU sets from 2030,"
-            yield f"The daily limit of {days.limit:g}{whose} was passed on {len(days.over) or 'none'} of the {count(judged, 'day')} with enough measurements."
+            yield (
+                f"The daily limit of {days.limit:g}{whose} was passed on {len(days.over) or 'none'} of the"
+                f" {count(judged, 'day')} with enough measurements."
+            )
 
     def _sources(self) -> Iterator[str]:
         record, whole, shares = self.record, self.record.whole, self.shares
@@ -136,7 +154,10 @@ class Summary:
         if (
             formed := np.nansum(shares[: len(names)][np.isin(whole.categories[:-1], SECONDARY)])
         ) >= OPEN_SHARE:
-            yield f"In all, {percent(formed)} formed in the air from gases, which may have been emitted far away."
+            yield (
+                f"In all, {percent(formed)} formed in the air from gases, which may have been emitted far"
+                " away."
+            )
         if (rest := np.nansum(shares[len(names) :])) >= OPEN_SHARE:
             yield f"No source could be named for {percent(rest)}."
         if record.settings.column_for("wind_direction"):
@@ -149,7 +170,10 @@ class Summary:
             for name, bearing in clear:
                 winds.setdefault(name, []).append(compass_point(bearing.degrees))
             for name, points in list(winds.items())[:MOST_DIRECTIONS]:
-                yield f"{capital(spoken(name))} was highest with wind from the {listed(list(dict.fromkeys(points)))}."
+                yield (
+                    f"{capital(spoken(name))} was highest with wind from the"
+                    f" {listed(list(dict.fromkeys(points)))}."
+                )
 
     def _worst_days(self) -> Iterator[str]:
         for day in self.worst:
@@ -174,7 +198,10 @@ class Summary:
         clear = [name for name, each in found.items() if each.is_found]
         left_in = [spoken(name) for name in clear if not without.is_taken_out(name)]
         if left_in:
-            yield f"For {listed(left_in)}, the effect of the weather could not be taken out, so it may be only that."
+            yield (
+                f"For {listed(left_in)}, the effect of the weather could not be taken out, so it may be only"
+                " that."
+            )
         if clear and len(left_in) < len(clear):
             yield f"The effect of the local weather has been taken out{' of the rest' if left_in else ''}."
 
@@ -192,15 +219,21 @@ class Summary:
             k = int(np.nanargmax(value))
             ends = f"{percent(lower[k] / whole.mass)} and {percent(min(upper[k] / whole.mass, 1))}"
             yield f"The share of {spoken(names[k])}, for example, is likely to lie between {ends}."
-        if poor := [spoken(each.name) for each in self.evidence.evidence.sources if each.grade == "poor"]:
-            yield f"The evidence is weak for {listed(poor)}, so do not act on {'those figures' if len(poor) > 1 else 'that figure'} alone."
+        if poor := list(map(spoken, self.poor)):
+            yield (
+                f"The evidence is weak for {listed(poor)}, so do not act on"
+                f" {'those figures' if len(poor) > 1 else 'that figure'} alone."
+            )
         for group in self.evidence.evidence.groups:
             members = listed([spoken(self.evidence.evidence.sources[k].name) for k in group.members])
             yield f"The data cannot divide {members} well; their sum is surer than each."
         if seldom := [
             spoken(name) for name, own in zip(names, whole.capture, strict=False) if own < LEAST_CAPTURE
         ]:
-            yield f"For {'all the sources' if len(seldom) == len(names) else listed(seldom)}, over a quarter of the period is missing."
+            yield (
+                f"For {'all the sources' if len(seldom) == len(names) else listed(seldom)}, over a quarter of"
+                " the period is missing."
+            )
         if not self.accepted:
             yield "The sources were found and named automatically, and no analyst has accepted them yet."
         elif not whole.consolidated:

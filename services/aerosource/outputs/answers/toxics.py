@@ -62,7 +62,7 @@ class _Loads:
 
     @cached_property
     def profiles(self) -> tuple[Matrix, Matrix]:
-        """Sources × species: the values and deviations, weighted by mass. NaN where no library has the pair."""
+        """Sources × species: the values and deviations, weighted by mass. NaN if no library has the pair."""
         published, hours = self.published, defaultdict(list)
         for row, revision in enumerate(published.revisions):
             hours[revision.library, revision.refits].append(row)
@@ -145,7 +145,8 @@ class _Loads:
         notes = [f"there is no weight for {listed(lacking)}"] if lacking and not measure.by_species else []
         if unused:
             notes.append(
-                f"the station {'fits no' if measure.by_species else 'has no source'} {listed(sorted(unused), 'or')}"
+                f"the station {'fits no' if measure.by_species else 'has no source'}"
+                f" {listed(sorted(unused), 'or')}"
             )
         reach = np.sqrt(np.nansum((parts[1:] - parts[0]) ** 2, axis=1))
         total = np.nansum(parts[0]) + np.array([0, -reach[0], reach[1]])
@@ -159,7 +160,7 @@ class _Loads:
 
 
 def _within_total(parts: Matrix, total: Vector) -> Matrix:
-    """Add the part that fits no source. The sum is measured, so what one source gains the others must lose."""
+    """Add the part that fits no source. The sum is measured, so what one source gains, others lose."""
     value = parts[0, :-1]
     variance, rest = variance_of(parts[:, :-1]), total[0] - np.nansum(value)
     every = np.nansum(variance) + rest**2 + variance_of(total)
@@ -174,7 +175,8 @@ def toxics(record: Record, measures: Sequence[Measure] = ()) -> Answer:
     splits = [*metals, *map(loads.measure, measures)]
     if not splits:
         raise NeedsError(
-            f"This needs {listed(list(EU_VALUES), 'or')} to be measured in {LEAST_MEASURED:.0%} of the hours, or a table of 'weights'."
+            f"This needs {listed(list(EU_VALUES), 'or')} to be measured in {LEAST_MEASURED:.0%} of the hours,"
+            " or a table of 'weights'."
         )
     sentences = [_sentence(each, sources) for each in splits]
     if absent := [
@@ -217,15 +219,19 @@ def _sentence(split: _Split, sources: list[str]) -> str:
         return f"{name} cannot be given: {split.note}."
     if np.isnan(total[0]):
         return (
-            f"{name} is mostly the instrument's noise. Its mean is at most about {number(factor * total[2])} {unit}, "
-            f"against the EU's annual value of {factor * split.limit:g}."
+            f"{name} is mostly the instrument's noise. Its mean is at most about {number(factor * total[2])}"
+            f" {unit}, against the EU's annual value of {factor * split.limit:g}."
         )
     text = f"{name} averaged {ranged(factor * total, f' {unit}')}"
     if not np.isnan(split.limit):
-        text += f", which is {percent(total[0] / split.limit)} of the EU's annual value of {factor * split.limit:g}"
+        text += (
+            f", which is {percent(total[0] / split.limit)} of the EU's annual value of"
+            f" {factor * split.limit:g}"
+        )
     shares = split.parts / total[0] if total[0] > 0 else split.parts * np.nan
     named = [
-        f"{percent(shares[0, k])} {'fits no source' if sources[k] == UNEXPLAINED else f'is from {spoken(sources[k])}'}"
+        f"{percent(shares[0, k])}"
+        f" {'fits no source' if sources[k] == UNEXPLAINED else f'is from {spoken(sources[k])}'}"
         + (
             ""
             if np.isnan(shares[2, k])

@@ -29,8 +29,9 @@ QUESTION = "Emissions, or the weather?"
 CHANGE_QUESTION = "Did it change?"
 SEASON = "With under two years of data, that cannot be told from the ordinary change of the seasons."
 SKILL = (
-    "Skill is the share of the variance on held-out days that the weather explains, of what the slow level and "
-    "the weekly cycle leave. Only the station's own weather is taken out, and not where the air had been before."
+    "Skill is the share of the variance on held-out days that the weather explains, of what the slow level"
+    " and the weekly cycle leave. Only the station's own weather is taken out, and not where the air had been"
+    " before."
 )
 LINES = (
     "Grey: daily means as measured. Colour: with the weather taken out, where that has skill. Black: the fit."
@@ -186,7 +187,10 @@ def _change_sentences(
     clear = {name: each for name, each in found.items() if each.is_found}
     for name, each in sorted(clear.items(), key=lambda pair: -abs(pair[1].after - pair[1].before)):
         low, high = sorted(abs(end) for end in (each.lower, each.upper))
-        text = f"From {day_text(day)}, {spoken(name)} was {percent(abs(each.change))} {'lower' if each.change < 0 else 'higher'} ({percent(low)} to {percent(high)})"
+        text = (
+            f"From {day_text(day)}, {spoken(name)} was {percent(abs(each.change))}"
+            f" {'lower' if each.change < 0 else 'higher'} ({percent(low)} to {percent(high)})"
+        )
         if without.is_taken_out(name):
             plain = f"{percent(abs(measured[name]))} {'lower' if measured[name] < 0 else 'higher'}"
             yield f"{text} with the weather taken out; as measured, it was {plain}."
@@ -195,7 +199,10 @@ def _change_sentences(
     if any(not each.seasonal for each in clear.values()):
         yield SEASON
     if rest := [spoken(name) for name in found if name not in clear]:
-        yield f"No change from {day_text(day)} stands out for {listed(rest)}; the intervals say how large one could be."
+        yield (
+            f"No change from {day_text(day)} stands out for {listed(rest)}; the intervals say how large one"
+            " could be."
+        )
 
 
 def _too_short(without: WithoutWeather, found: Mapping[str, object]) -> Iterator[str]:
@@ -225,7 +232,10 @@ def _skill(without: WithoutWeather, name: str) -> float:
 
 def _libraries(record: Record) -> Iterator[str]:
     if len(libraries := record.published.libraries) > 1:
-        yield f"The period has {len(libraries)} libraries. Where one gives way to another, a source may shift by itself."
+        yield (
+            f"The period has {len(libraries)} libraries. Where one gives way to another, a source may shift"
+            " by itself."
+        )
 
 
 def _table(without: WithoutWeather, header: list[str], cells: list[list[str]]) -> TextTable:

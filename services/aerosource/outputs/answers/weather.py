@@ -125,11 +125,13 @@ class WithoutWeather:
                 for name in sorted(skills, key=lambda n: -skills[n])
             ]
             yield (
-                f"The weather ({listed(self.variables)}) is taken out. On held-out days, it explains this much of "
-                f"the variation: {listed(named)}."
+                f"The weather ({listed(self.variables)}) is taken out. On held-out days, it explains this"
+                f" much of the variation: {listed(named)}."
             )
         if none := [spoken(name) for name, each in models.items() if each and not each.has_skill]:
-            yield f"The weather has no skill on held-out days for {listed(none)}, so there it is not taken out."
+            yield (
+                f"The weather has no skill on held-out days for {listed(none)}, so there it is not taken out."
+            )
         if short := [spoken(name) for name, each in models.items() if not each]:
             yield f"To take the weather out of {listed(short)} needs {TOO_SHORT}."
 

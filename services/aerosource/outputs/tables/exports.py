@@ -60,14 +60,15 @@ _AS_STATED = "readings", "corrected", "log"
 # What a column holds, in every table that has it. All others hold text.
 _TIMES = "time", "start", "end", "opened", "peak_time", "written", "applied", "window_end"
 _COUNTS = (
-    "number", "undoes", "values", "hours", "rank", "days", "days_now", "days_lower", "days_upper", "days_open",
-    "days_unmeasured",
+    "number", "undoes", "values", "hours", "rank", "days", "days_now", "days_lower", "days_upper",
+    "days_open", "days_unmeasured",
 )  # fmt: skip
 _NUMBERS = (
     *_BOUNDS, "uncertainty", "factor", "shift", "peak", "usual", "limit", "dose", "capture", "filled",
     "below_limit", "covered", "inferred", "in_library", "mass", "share", "mass_capture", "r2", "ioa", "mape",
     "coverage", "mean", "normal", "bearing", "ratio", "width", "distance", "offset", "latitude", "longitude",
-    "at_station", "at_background", "skill", "slope", "change", "before", "after", "as_measured", "probability",
+    "at_station", "at_background", "skill", "slope", "change", "before", "after", "as_measured",
+    "probability",
 )  # fmt: skip
 
 

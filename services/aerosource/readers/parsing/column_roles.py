@@ -9,6 +9,13 @@ from aerosource_models.chemistry import gas_formula, identify, total_rank
 
 MOST_ELEMENT = 20  # µg/m³; a median above this shows that elements are in ng/m³
 _WIND = {"wind_speed": r"ws|(modelled)?wind(speed|spd).*", "wind_direction": r"wd|(modelled)?winddir.*"}
+# Beside the wind, these are the air's. Elsewhere a temperature may be an instrument's own.
+_BESIDE_THE_WIND = {
+    "mixing_height": r"([pa]?blh|ml?h|(mixing|(planetary)?boundary)(layer)?(height|depth))(\(m\))?",
+    "temperature": r"at|(air|amb(ient)?|outdoor)?temp(erature)?",
+    "humidity": r"rh|(rel(ative)?)?humidity",
+    "rain": r"(rain(fall)?|precip(itation)?)(\(mm\))?",
+}
 _WEATHER = r"rh|at|t|bp|.*(temp|humid|press|rain|precip|radiation).*"
 _IDENTIFIER = (
     r"(site|station|sample|filter|monitor|aqs)(id|code|no\.?|number)?|id|no\.|index|row|record|number"
@@ -41,7 +48,7 @@ class Roles:
     unknown: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
     tracers: list[str] = field(default_factory=list)
-    single: dict[str, str] = field(default_factory=dict)  # mass, wind_speed and wind_direction
+    single: dict[str, str] = field(default_factory=dict)  # the mass and the weather, by their keys
 
 
 def roles_of(offered: Mapping[str, bool], is_table: bool) -> Roles:
@@ -49,9 +56,10 @@ def roles_of(offered: Mapping[str, bool], is_table: bool) -> Roles:
     roles = Roles()
     if totals := {name: rank for name in offered if (rank := total_rank(name)) is not None}:
         roles.single["mass"] = min(totals, key=totals.__getitem__)
-    for role, pattern in _WIND.items():
-        if name := next((name for name in offered if re.fullmatch(pattern, loose(name))), None):
-            roles.single[role] = name
+    for role, pattern in (_WIND | _BESIDE_THE_WIND).items():
+        names = [name for name in offered if name != "Rh" and re.fullmatch(pattern, loose(name))]
+        if names and (role in _WIND or _WIND.keys() & roles.single.keys()):
+            roles.single[role] = names[0]
     gases = [gas for name in offered if (gas := gas_formula(name))]
     # By its formula, a gas can help to name traffic. It is found in the file under either name.
     roles.tracers = [

@@ -7,19 +7,19 @@
   Made by aerosource #content.version. The full report has the methods and all the figures.
   #h(1fr) #counter(page).display()
 ])
-#set text(font: "Libertinus Serif", size: 11pt, fill: ink, lang: "en")
+#set text(font: "Libertinus Serif", size: 11.5pt, fill: ink, lang: "en")
 #set par(leading: 0.6em, spacing: 0.9em)
 #set list(spacing: 0.8em, marker: text(accent)[•])
 #show heading.where(level: 1): set text(23pt)
 #show heading.where(level: 2): it => block(above: 1.25em, below: 0.7em, sticky: true, text(14pt, accent, it.body))
-#let caption(body) = block(above: 0.7em, text(9.5pt, muted, body))
+#let caption(body) = block(above: 1em, text(9.5pt, muted, body))
 
-#let source-bars(bars) = block(breakable: false, {
+#let source-bars(bars) = block(breakable: false, above: 1.3em, {
   let most = calc.max(1e-9, ..bars.map(bar => calc.max(bar.value, ..bar.ends)))
   grid(
-    columns: (1.3fr, 1fr, auto),
+    columns: (1.75fr, 1fr, auto),
     column-gutter: 8pt,
-    row-gutter: 7pt,
+    row-gutter: 9pt,
     align: (left + horizon, left + horizon, right + horizon),
     ..bars.map(bar => (
       par(leading: 0.4em)[*#bar.name* \ #text(9.5pt, muted, bar.meaning)],
@@ -43,7 +43,7 @@
   let step = (0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 5000).find(each => highest / each < 5)
   let at(value) = 100% - 100% * value / (1.04 * highest)
   let across(value, stroke) = place(top + left, line(start: (0%, at(value)), end: (100%, at(value)), stroke: stroke))
-  pad(left: 20pt, bottom: 13pt, top: 4pt, box(width: 100%, height: 105pt, {
+  pad(left: 20pt, bottom: 13pt, top: 4pt, box(width: 100%, height: 140pt, {
     for n in range(calc.floor(highest / step) + 1) {
       across(n * step, 0.4pt + luma(205))
       let label = text(9pt, muted, str(calc.round(n * step, digits: 1)))
