@@ -123,7 +123,7 @@ class _Series:
 
     def best_peaks(self, chance: float) -> list[int]:
         """One peak, or two if they explain enough more and have a valley between them."""
-        sums = np.bincount(self.bins, self.y, len(_ANGLES))
+        sums = np.bincount(self.bins, self.y, len(_ANGLES)).astype(float)
         alone = _explained(sums, self.counts)
         pair = _best_pair(sums, self.counts)
         for _ in range(3):
@@ -168,7 +168,8 @@ class _Series:
         """Groups × directions: the sums of `y`, and the counts of the hours that are `used`."""
         cells, size = (group * len(_ANGLES) + self.bins).ravel(), (group.max() + 1) * len(_ANGLES)
         sums, counts = (
-            np.bincount(cells, each.ravel(), size).reshape(-1, len(_ANGLES)) for each in (y, used)
+            np.bincount(cells, each.ravel(), size).astype(float).reshape(-1, len(_ANGLES))
+            for each in (y, used)
         )
         return sums, counts
 

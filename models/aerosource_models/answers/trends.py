@@ -108,7 +108,9 @@ def change_at(days: Indices, means: Vector, first_after: int) -> Change | None:
     if any(not len(side) or np.ptp(side) + 1 < LEAST_ON_EACH_SIDE for side in sides):
         return None
     before, since = float(means[~after].mean()), float(means[after].mean())
-    if not before > 0 or not (fit := _Blocks(days, first_after, after * 1.0).fit(means, logarithmic=True)):
+    if not before > 0 or not (
+        fit := _Blocks(days, first_after, after.astype(float)).fit(means, logarithmic=True)
+    ):
         return None
     reach = fit.error * stdtrit(fit.freedom, (1 + CONFIDENCE) / 2)
     change, lower, upper = np.expm1(fit.effect + np.array([0, -reach, reach])).tolist()

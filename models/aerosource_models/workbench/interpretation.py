@@ -114,9 +114,9 @@ def interpret(solution: Solution) -> Interpretation:
     mass, mass_r2, notes = mass_of_sources(solution)
     tracers = {name: correlations(g, table.site.mean(name)[:, None])[:, 0] for name in options.tracers}
     wind = table.site.moments(options.wind_direction), table.site.moments(options.wind_speed)
-    series = dict(zip(names, g[table.site.sample].T, strict=True))
-    roses = {name: cbpf(each, *wind, options.percentile) for name, each in series.items()}
-    surfaces = {name: cbpf_surface(each, *wind, options.percentile) for name, each in series.items()}
+    at_site = dict(zip(names, g[table.site.sample].T, strict=True))
+    roses = {name: cbpf(each, *wind, options.percentile) for name, each in at_site.items()}
+    surfaces = {name: cbpf_surface(each, *wind, options.percentile) for name, each in at_site.items()}
     known = table.dataset.references
     return Interpretation(
         sources=_sources(solution),

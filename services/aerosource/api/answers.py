@@ -75,7 +75,9 @@ class Answers:
         """
         check_limit(limit)
         return self._ask(
-            "summary", self._hours(start, end), lambda *of: summary.Summary.of(*of, limit=limit).answer()
+            "summary",
+            self._hours(start, end),
+            lambda record, around: summary.Summary.of(record, around, limit=limit).answer(),
         )
 
     def day(self, date: TimeLike) -> Answer:
@@ -95,7 +97,7 @@ class Answers:
         if episode.topic.kind == "day":
             return self.day(self._date_of(start_of(episode.start)))
         hours = range(episode.start, episode.until)
-        return self._ask("day", hours, lambda *of: bad_day.explain_episode(*of, alert))
+        return self._ask("day", hours, lambda record, around: bad_day.explain_episode(record, around, alert))
 
     def directions(
         self, of: str | Sequence[str] = (), *, start: TimeLike | None = None, end: TimeLike | None = None
@@ -108,7 +110,11 @@ class Answers:
             Sources, species, gases or the mass. By default, each source that is not event-only.
         """
         names = [of] if isinstance(of, str) else list(of)
-        return self._ask("directions", self._hours(start, end), lambda *at: directions.directions(*at, names))
+        return self._ask(
+            "directions",
+            self._hours(start, end),
+            lambda record, around: directions.directions(record, around, names),
+        )
 
     def increments(self, *, start: TimeLike | None = None, end: TimeLike | None = None) -> Answer:
         """Local or regional? Each category's mean, less that at the station's `background`."""

@@ -81,14 +81,12 @@ def _rows(excess: Excess) -> Iterator[dict[str, object]]:
     means, more = own.bounds[0], excess.sources
     known = np.flatnonzero(~np.isnan(more[0] if excess.normal else means))
     ranked = sorted(known.tolist(), key=lambda k: -np.nan_to_num(more[0, k], nan=means[k]))
-    rows = [(published.sources[k], means[k], *more[:, k]) for k in ranked]
+    rows = {published.sources[k]: (means[k], *more[:, k]) for k in ranked}
     rest = own.mass - means[known].sum(), excess.mass - more[0, known].sum()
     if np.nanmax(np.abs(rest)) > ROUNDING * own.mass:
-        rows.append((NOT_APPORTIONED, *rest, np.nan, np.nan))
-    for name, mean, value, lower, upper in (
-        *rows,
-        (published.mass_name, own.mass, excess.mass, np.nan, np.nan),
-    ):
+        rows[NOT_APPORTIONED] = *rest, np.nan, np.nan
+    rows[published.mass_name] = own.mass, excess.mass, np.nan, np.nan
+    for name, (mean, value, lower, upper) in rows.items():
         yield {
             "source": name,
             "mean": mean,
@@ -205,7 +203,8 @@ def weather_sentences(excess: Excess) -> Iterator[str]:
 
 
 def _elsewhere(excess: Excess, around: Surroundings) -> Iterator[str]:
-    high, usual = [], []
+    high: list[str] = []
+    usual: list[str] = []
     for name in around.near(excess.record) if excess.is_high else ():
         try:
             with around.open(name, excess.record.within(excess.asked)) as other:
@@ -233,7 +232,7 @@ def _unmeasured(excess: Excess) -> Iterator[str]:
     gaps, length = [], excess.own.length
     for instrument, columns in own.items():
         lacking = excess.own.length - int(
-            (published.origins[np.ix_(rows, columns)] < Origin.FILLED).any(axis=1).sum()
+            (published.origins[rows][:, columns] < Origin.FILLED).any(axis=1).sum()
         )
         if lacking > LACKING * excess.own.length:
             gaps.append(

@@ -28,7 +28,7 @@ def brief_pages(summary: Summary, cautions: Sequence[str]) -> dict[str, object]:
     bars = list(_bars(summary))
     if bars and not np.isnan(summary.shares).all():
         largest = spoken(record.published.sources[int(np.nanargmax(record.whole.bounds[0, :-1]))])
-        figures.append([bars[0]["label"], f"from {largest}, the largest source"])
+        figures.append([str(bars[0]["label"]), f"from {largest}, the largest source"])
     return {
         "station": record.name,
         "period": summary.period,

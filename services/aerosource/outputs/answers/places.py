@@ -6,7 +6,7 @@ from typing import NamedTuple
 from aerosource.outputs.answers.record import Record, Surroundings
 from aerosource.outputs.answers.words import number
 from aerosource.outputs.document import Section, TextTable
-from aerosource.phrases import few, listed
+from aerosource.phrases import few
 from aerosource_models.answers.bearings import Bearing
 from aerosource_models.answers.crossings import FURTHEST, crossing, holds, meeting, wedge
 from aerosource_models.archetypes.catalogue import OTHER

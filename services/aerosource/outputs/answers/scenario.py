@@ -73,7 +73,7 @@ class Scenarios:
 
     @property
     def natural(self) -> Vector:
-        return np.isin(self.whole.categories, NATURAL) * 1.0
+        return np.isin(self.whole.categories, NATURAL).astype(float)
 
     def mean(self, shares: Vector) -> Vector:
         """The mass after the cuts, with its interval. NaN if a source that is cut has too few hours."""

@@ -97,7 +97,7 @@ class Summary:
     def answer(self) -> Answer:
         rows = [{"topic": title, "text": text} for title, own in self.topics.items() for text in own]
         paragraphs = [" ".join(own) for own in self.topics.values()]
-        return Answer(self.record.name, QUESTION, paragraphs, tables_of(self.record, summary=rows))
+        return Answer(self.record.name, QUESTION, paragraphs, tables_of(self.record.name, summary=rows))
 
     @cached_property
     def daily(self) -> list[Mean]:
