@@ -107,32 +107,10 @@ def take_console(page: Page, config: Path) -> None:
 def take_brief(config: Path) -> None:
     """Its two pages side by side. It needs pdftoppm."""
     brief = config.with_name("brief.pdf")
-    line = [
-        sys.executable,
-        "-m",
-        "aerosource",
-        "report",
-        config,
-        "--brief",
-        "--station",
-        "harbour",
-        "--out",
-        brief,
-    ]
-    subprocess.run(line, check=True)
-    subprocess.run(
-        [
-            "pdftoppm",
-            "-png",
-            "-scale-to-x",
-            str(WIDTH * 3 // 4),
-            "-scale-to-y",
-            "-1",
-            brief,
-            brief.with_suffix(""),
-        ],
-        check=True,
-    )
+    options = ["--brief", "--station", "harbour", "--out", brief]
+    subprocess.run([sys.executable, "-m", "aerosource", "report", config, *options], check=True)
+    size = ["-scale-to-x", str(WIDTH * 3 // 4), "-scale-to-y", "-1"]
+    subprocess.run(["pdftoppm", "-png", *size, brief, brief.with_suffix("")], check=True)
     pages = [Image.open(each) for each in sorted(brief.parent.glob("brief-*.png"))]
     both = Image.new("RGB", (2 * pages[0].width + 2, pages[0].height), "#c9ced6")
     for number, page in enumerate(pages):

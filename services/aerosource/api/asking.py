@@ -22,7 +22,7 @@ def ask_each(
     if path and format_of(path, FORMATS) is HTML:
         from aerosource.outputs.report.html import write_page
 
-        write_page(path, answers[0].question, [each.chapter for each in answers])
+        write_page(path, "Answers", [each.chapter for each in answers])
     elif path:
         write_typed(path, next(iter(answers[0].tables)), [each.table for each in answers])
     return answers

@@ -16,7 +16,7 @@ from aerosource.phrases import listed
 from aerosource.station.state.baseline import BASELINE_HOURS, SCHEDULED_SLOWER
 from aerosource.times import HOURS_PER_DAY
 from aerosource_models.apportionment.means import LEAST_CAPTURE
-from aerosource_models.arrays import Indices, Matrix
+from aerosource_models.arrays import Indices, Matrix, Vector
 from aerosource_models.statistics import Z90
 
 # These are chosen.
@@ -24,8 +24,9 @@ LEAST_NORMAL_DAYS = 7  # among which the normal ones are picked
 NORMAL_CAPTURE = 0.25  # share of the normal days' hours in which a source must have a value
 USUAL_WITHIN = 0.2  # share of a normal day's mass by which a day may differ, and be about normal
 NAMED_SHARE, MOST_NAMED = 0.1, 3  # of the excess, from which a source is named
+DOUBTFUL_SHARE = 0.3  # from which one is named although its interval includes zero
 OPEN_SHARE = 0.2  # of the excess, from which the part that no source holds is mentioned
-LACKING = "cannot be apportioned, for lack of measurements"
+LACKING = "cannot be traced, for lack of measurements"
 NORMAL_DAY = (
     "A normal day is the mean of the middle half, by mass, of the {days} days before, at the same hours."
 )
@@ -93,26 +94,28 @@ class Excess:
             text += f" in the {count(own.length, 'hour')} with a measurement"
         if normal is None:
             return f"{text}; there are too few other days to say what is normal."
-        when = "on a normal day" if own.length >= HOURS_PER_DAY - 1 else "at those hours of a normal day"
+        when = "on" if own.length >= HOURS_PER_DAY - 1 else "at those hours of"
+        usual = f"{number(normal.mass)} {when} a normal day in those weeks"
         if self.mass < -USUAL_WITHIN * normal.mass:
-            return f"{text}, which is less than the {number(normal.mass)} {when}."
+            return f"{text}, which is less than the {usual}."
         if not self.is_high:
-            return f"{text}, which is close to the {number(normal.mass)} {when}."
+            return f"{text}, which is close to the {usual}{self._largest(intervals)}."
         more = float(two_digits(own.mass)) - float(two_digits(normal.mass))  # so that the words add up
-        return (
-            f"{text}, against {number(normal.mass)} {when}; of the extra {number(more)},"
-            f" {self._parts(intervals)}."
-        )
+        return f"{text}, against {usual}; of the extra {more:.3g}, {self._parts(intervals)}."
+
+    def _largest(self, intervals: bool) -> str:
+        names, bounds = self.record.published.sources[:-1], self.own.bounds[:, :-1]
+        ranked = [k for k in np.argsort(-bounds[0]).tolist() if bounds[0, k] >= NAMED_SHARE * self.own.mass]
+        amounts = [(_amount(bounds[:, k], intervals), names[k]) for k in ranked[:MOST_NAMED]]
+        return f"; of it, {_came_from(amounts)}" if amounts else ""
 
     def _parts(self, intervals: bool) -> str:
         names, (value, lower, _) = self.record.published.sources[:-1], self.sources[:, :-1]
-        ranked = [
-            k for k in np.argsort(-value).tolist() if value[k] >= NAMED_SHARE * self.mass and lower[k] > 0
-        ]
-        parts = [
-            f"{ranged(self.sources[:, k], '') if intervals else number(value[k])}"
-            f" {'from' if i else 'came from'} {spoken(names[k])}"
-            for i, k in enumerate(ranked[:MOST_NAMED])
+        least = np.where(lower > 0, NAMED_SHARE, DOUBTFUL_SHARE) * self.mass
+        ranked = [k for k in np.argsort(-value).tolist() if value[k] >= least[k]]
+        amounts = [
+            (("" if lower[k] > 0 else "perhaps ") + _amount(self.sources[:, k], intervals), names[k])
+            for k in ranked[:MOST_NAMED]
         ]
         rest, unexplained = self.mass - np.nansum(value), np.nan_to_num(self.sources[0, -1])
         unknown = [(unexplained, "fits no known source"), (rest - unexplained, LACKING)]
@@ -121,10 +124,20 @@ class Excess:
         unknown = sorted((each for each in unknown if each[0] >= OPEN_SHARE * self.mass), reverse=True)
         named = value[ranked[:MOST_NAMED]]
         clauses = [f"{number(size)} {why}" for size, why in unknown]
-        clauses.insert(sum(size > max(named, default=0) for size, _ in unknown), listed(parts))
+        clauses.insert(sum(size > max(named, default=0) for size, _ in unknown), _came_from(amounts))
         if named.sum() + sum(size for size, _ in unknown) > (1 + NAMED_SHARE / 2) * self.mass:
             clauses.append("the rest was lower than normal")
         return "; ".join(filter(None, clauses)) or "no one source stands out"
+
+
+def _amount(bounds: Vector, with_interval: bool) -> str:
+    return ranged(bounds, "") if with_interval else number(bounds[0])
+
+
+def _came_from(amounts: list[tuple[str, str]]) -> str:
+    return listed(
+        [f"{size} {'from' if i else 'came from'} {spoken(name)}" for i, (size, name) in enumerate(amounts)]
+    )
 
 
 def day_opening(record: Record) -> str:

@@ -147,7 +147,8 @@ def scenario(
         assert over
         left = dict(zip(("value", "lower", "upper"), over.remaining[:, i], strict=True))
         rows.append({"date": day.label, "mass": day.mass, **left, "probability": over.probability[i]})
-        chance = "cannot be judged" if over.unjudged[i] else percent(over.probability[i])
+        at_most = "at most " if np.isnan(left["value"]) and over.probability[i] < 1 else ""
+        chance = "cannot be judged" if over.unjudged[i] else at_most + percent(over.probability[i])
         cells.append([day.label, amount(day.mass), with_interval(over.remaining[:, i]), chance])
     header = [
         "Day over the limit",

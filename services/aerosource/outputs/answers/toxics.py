@@ -171,7 +171,7 @@ def _within_total(parts: Matrix, total: Vector) -> Matrix:
 
 def toxics(record: Record, measures: Sequence[Measure] = ()) -> Answer:
     loads, sources = _Loads(record), record.published.sources
-    metals = list(loads.metals())
+    metals = sorted(loads.metals(), key=lambda each: -np.nan_to_num(each.total[0] / each.limit))
     splits = [*metals, *map(loads.measure, measures)]
     if not splits:
         raise NeedsError(
@@ -218,10 +218,12 @@ def _sentence(split: _Split, sources: list[str]) -> str:
     if np.isnan(total[0]) and np.isnan(split.limit):
         return f"{name} cannot be given: {split.note}."
     if np.isnan(total[0]):
-        return (
-            f"{name} is mostly the instrument's noise. Its mean is at most about {number(factor * total[2])}"
-            f" {unit}, against the EU's annual value of {factor * split.limit:g}."
+        value = f"the EU's annual value of {factor * split.limit:g}"
+        verdict = (
+            f"which is under {value}" if total[2] < split.limit else f"so it cannot be judged by {value}"
         )
+        most = f"{number(factor * total[2])} {unit}"
+        return f"{name} is mostly the instrument's noise. Its mean is at most about {most}, {verdict}."
     text = f"{name} averaged {ranged(factor * total, f' {unit}')}"
     if not np.isnan(split.limit):
         text += (

@@ -67,7 +67,8 @@ def test_a_bad_day_names_the_other_station_and_its_alert_carries_the_first_sente
         day = answer.sentences[0].split(",")[0].removeprefix("On ")
         [message] = [each for each in station.alerts.backtest().messages["text"] if day in each]
     assert re.search(
-        rf"\n.* {day}, PM2.5 averaged [\d.]+ µg/m³, against .* normal day; of the extra ", message
+        rf"\n.* {day}, PM2.5 averaged [\d.]+ µg/m³, against .* normal day in those weeks; of the extra ",
+        message,
     )
 
 
