@@ -50,7 +50,7 @@ def around_a_stack(folder, seed, days=21):
         truths[name] = air.contributions
     for name, place in {"works": STACK, "depot": TOWN.moved(-9 - 2.25j), "mill": TOWN.moved(3 + 2j)}.items():
         settings += f"\n[facilities.{name}]\nlatitude = {place.latitude}\nlongitude = {place.longitude}\n"
-    (folder / "network.toml").write_text(settings)
+    (folder / "network.toml").write_text(settings + 'emits = ["zinc", "industri"]\n')
     town = ConfiguredStation(folder, folder / "network.toml", "town")
     with town.network() as network:
         network.run()

@@ -20,10 +20,7 @@ from aerosource_models.statistics import Z90
 # These are chosen, and checked on simulations by benchmarks/answers.py.
 LEAST_DAYS = 28  # with a value and the weather
 LEAST_SHARE = 0.6  # of the rows, in which a variable must be measured to be used
-LEVEL_STEP, LEVEL_STEP_OF_DAYS = (
-    10,
-    45,
-)  # days between the knots of the level, for hours and for daily samples
+LEVEL_STEP, LEVEL_STEP_OF_DAYS = 10, 45  # days between the level's knots, for hours and for daily samples
 FLOOR = 0.1  # times the mean, below which a value counts as that
 KNOTS = 0.2, 0.5, 0.8  # quantiles at which a variable's effect may bend
 SHRINKAGE = 3.0  # rows' worth of belief that a standardised term has no effect
@@ -31,6 +28,7 @@ FOLDS, HELD_DAYS = 4, 3  # the days are held out in runs of so many
 TREES, MOST_ROWS, LEAF = 10, 1500, 12  # of each fold's forest; rows of a tree, and of a leaf
 LEAST_SKILL = 0.02
 MOST_FACTOR = 6.0  # by which an hour is scaled up or down
+MOST_SCALED = 1.5  # times what the model expects; what an hour has beyond that is not scaled up
 
 
 @dataclass(frozen=True)
@@ -127,16 +125,19 @@ class Normaliser:
         if len(np.unique(days[taught].astype(int))) < LEAST_DAYS or not own[taught].mean() > 0:
             return None
         y = np.log(np.maximum(own, FLOOR * own[taught].mean()))
-        y -= y[taught].mean()
+        centre = y[taught].mean()
+        y -= centre
         run = np.unique(days.astype(int), return_inverse=True)[1] // HELD_DAYS
         calendar = np.hstack(
             [slow_level(days, LEVEL_STEP if self._hourly else LEVEL_STEP_OF_DAYS), self._cycle]
         )
         effects, errors = np.zeros((FOLDS, len(y))), np.zeros((2, len(y)))
+        expected = np.zeros(len(y))
         for fold in range(FOLDS):
             held = run % FOLDS == fold
             effects[fold], without, level = self._fit(calendar, y, taught & ~held, fold)
-            errors[:, held] = (y - np.array([without, level + effects[fold]]))[:, held] ** 2
+            expected[held] = (level + effects[fold])[held]
+            errors[:, held] = (y - np.array([without, expected]))[:, held] ** 2
 
         before, after = (np.bincount(run[taught], each[taught])[np.unique(run[taught])] for each in errors)
         skill, gain = 1 - after.sum() / max(before.sum(), 1e-300), before - after
@@ -144,7 +145,9 @@ class Normaliser:
         factor = np.full(len(values), np.nan)
         if has_skill:
             effect = np.exp(effects[run % FOLDS, np.arange(len(y))])
-            factor[self.known] = np.clip(_means(effect, self._like) / effect, 1 / MOST_FACTOR, MOST_FACTOR)
+            whole = np.clip(_means(effect, self._like) / effect, 1 / MOST_FACTOR, MOST_FACTOR)
+            scaled = np.fmin(MOST_SCALED * np.exp(expected - y), 1)  # or a plume in a gale would be a record
+            factor[self.known] = np.minimum(whole, 1 + (whole - 1) * scaled)
             factor *= np.nansum(own) / np.nansum(values * factor)  # the record's mean stays
         spread = effects - np.array([_means(each, self._like) for each in effects])
         return Normalised(factor, float(np.sqrt(spread.var(axis=0, ddof=1).mean())), float(skill), has_skill)

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, datetime, time
 from pathlib import Path
 
 from aerosource.api.arguments import check_limit, check_model
@@ -77,7 +77,7 @@ class Answers:
         return self._ask(
             "summary",
             self._hours(start, end),
-            lambda record, around: summary.Summary.of(record, around, limit=limit).answer(),
+            lambda record, around: summary.Summary(record, around, limit).answer(),
         )
 
     def day(self, date: TimeLike) -> Answer:
@@ -195,6 +195,8 @@ class Answers:
         return span_of(start, end, self._settings.timezone).hours
 
     def _day(self, day: TimeLike) -> range:
+        if isinstance(day, datetime) and day.time() == time():  # as pandas gives a date
+            day = day.date()
         hours = range(*map(hour_from, bounds_of(day, "date", self._settings.timezone)))
         if abs(len(hours) - HOURS_PER_DAY) > 2:
             raise InputError(f"'{day}' is not one day, such as 2025-03-01", "date")
@@ -210,7 +212,7 @@ class Answers:
             answer = answered(
                 question, record, Surroundings(store, self._connection.settings, self._as_of), ask
             )
-            stale = [] if self._as_of else staleness(snapshot, snapshot.station(settings), hours, self._model)
+            stale = [] if self._as_of else staleness(snapshot, record.state, hours, self._model)
         warn_if_stale(f"{name}: {cause}" for cause in stale)
         return replace(answer, warnings=stale)
 

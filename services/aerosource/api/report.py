@@ -111,13 +111,11 @@ def write_brief(
     around, pages, warnings, every_stale = Surroundings(store, connection.settings), [], [], []
     for name, settings in stations.items():
         with store.snapshot(name) as snapshot:
-            station, record = snapshot.station(settings), Record(snapshot, name, settings, spans[name].hours)
-            stale, short = (
-                staleness(snapshot, station, record.asked),
-                shortfall(spans[name], record.published),
-            )
+            record = Record(snapshot, name, settings, spans[name].hours)
+            station, short = record.state, shortfall(spans[name], record.published)
+            stale = staleness(snapshot, station, record.asked)
             if record.published.revisions:
-                summary = Summary.of(record, around, station, limit)
+                summary = Summary(record, around, limit)
                 pages.append(brief.brief_pages(summary, [OUTDATED] if stale else []))
             else:
                 pages.append(
@@ -161,7 +159,7 @@ class _Chapters:
         self, snapshot: Snapshot, station: StationState, span: Span, found: Sequence[Alert]
     ) -> Chapter:
         name, settings, hours = station.name, station.settings, _overlap(station.timeline.span, span.hours)
-        record = Record(snapshot, name, settings, span.hours)
+        record = Record(snapshot, name, settings, span.hours, station=station)
         published, status = record.published, library_status(station, clock.now())
         stale = staleness(snapshot, station, span.hours)
         self.stale += [f"{name}: {cause}" for cause in stale]
@@ -173,7 +171,7 @@ class _Chapters:
         log = log_sections(station.log, span.start, span.end, settings.timezone)
         if not published.revisions:
             return replace(empty_chapter(station, status, hours, [*news, *log]), cautions=cautions)
-        averager, summary = record.averager, Summary.of(record, self.around, station, self.limit)
+        averager, summary = record.averager, Summary(record, self.around, self.limit)
         means = self.means[name] = StationMeans.of(averager, self.period)
         days = self.limit_days[name] = summary.days
         upper = [
@@ -190,7 +188,7 @@ class _Chapters:
         bayesian = Published.read(
             snapshot, model=BAMF_HS, within=range(min(sampled, default=0), max(sampled, default=-1) + 1)
         )
-        chapter = station_chapter(station, status, averager, means, bayesian, summary.evidence, upper, lower)
+        chapter = station_chapter(station, status, averager, means, bayesian, record.evidence, upper, lower)
         return replace(chapter, sections=[*summary.answer().sections, *chapter.sections], cautions=cautions)
 
 

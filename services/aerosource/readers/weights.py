@@ -11,6 +11,9 @@ from aerosource.readers.parsing.numbers import parse_cell
 from aerosource.readers.parsing.sheet import Row, Sheet, read_sheet
 
 KINDS = {"source": "source", "sources": "source", "category": "source", "species": "species"}
+_REMARKS = re.compile(r"(?i)(ref(erence)?|citation|doi|note|comment|remark)s?\b")
+_DEVIATION = re.compile(r"(?i)(?<![a-z])(s\.?[de]|st(d|dev)|deviation)(?![a-z])|±|\+/?-")
+_PER_CONCENTRATION = re.compile(r"(per |1?/)\(?[uμ]g ?/ ?m\^?3\)?")  # as of a unit risk
 _PER_MICROGRAM = re.compile(r"\s*(/|per )\s*[uμ]g$|[ .·]?[uμ]g\^?[-−]1$")
 
 
@@ -25,7 +28,7 @@ class Measure:
 
 
 def read_weights(path: Path) -> list[Measure]:
-    """The first column is headed `source` or `species`. Each further one is a measure, or its error."""
+    """The first column is headed `source` or `species`. Any other is a measure, its error or a remark."""
     sheet = read_sheet(path, "utf-8")
     header = next((row for row in sheet.rows if loose(row.cells[0]) in KINDS), None)
     if header is None or len(headings := [each for each in header.cells[1:] if each]) < 1:
@@ -42,10 +45,12 @@ def read_weights(path: Path) -> list[Measure]:
             raise InputError(f"{path}, line {row.line}: '{row.cells[0]}' is listed twice")
     measures: list[Measure] = []
     for heading in headings:
+        if _REMARKS.match(heading):
+            continue
         numbers = _numbers(sheet, rows, header.cells.index(heading, 1))
         if headings.count(heading) > 1:
             raise InputError(f"{path}: two columns are headed '{heading}'")
-        if not ERRORS.search(heading):
+        if not (ERRORS.search(heading) or _DEVIATION.search(heading)):
             name, unit = split_bracket(heading)
             weights = {each: (value, 0.0) for each, value in numbers.items()}
             measures.append(
@@ -79,6 +84,8 @@ def _unit(path: Path, unit: str) -> str:
     plain = normalised(unit)
     if not plain:
         return "weight × µg/m³"
+    if _PER_CONCENTRATION.fullmatch(plain):
+        return ""
     if not _PER_MICROGRAM.search(plain):
         raise InputError(f"{path}: weights are per µg, so end the unit in '/ug', and not as in '{unit}'")
     return f"{_PER_MICROGRAM.sub('', plain)}/m³"

@@ -1,5 +1,6 @@
 """The Answers page: one question of a station at a time."""
 
+from datetime import timedelta
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
@@ -14,6 +15,7 @@ from aerosource.console.state import TheStation
 
 router = APIRouter(prefix="/stations/{station}")
 USUAL_DAYS = 365
+LATELY = timedelta(days=30)  # whose worst day is explained at first
 USUAL_CUT = 30  # percent
 
 
@@ -33,7 +35,9 @@ def page(request: Request, station: TheStation, shown: Annotated[Shown, Query()]
     if newest:
         given: dict[str, object] = {"cuts": [f"{shown.source}={shown.percent:f}%"]} if shown.source else {}
         if shown.question == "day" and not (shown.date or shown.id):
-            given["date"] = f"{newest.astimezone(zone(station.timezone)):%Y-%m-%d}"
+            days_before = station.contributions(mean="day", start=newest - LATELY).dropna(subset="mass")
+            today = f"{newest.astimezone(zone(station.timezone)):%Y-%m-%d}"
+            given["date"] = days_before["period"][days_before["mass"].idxmax()] if len(days_before) else today
         shown = shown.model_copy(update=given)
         found = ask(station, shown.question, shown.model_copy(update=bounds))
     choices = station.answers.subjects() if newest else None

@@ -14,13 +14,13 @@ from aerosource.outputs.document import Section, TextTable
 from aerosource.outputs.episode_wording import hour_text, unit_of
 from aerosource.outputs.report.limit_days import limit_of
 from aerosource.outputs.report.means import UNIT, part_colours
-from aerosource.outputs.tables.means import minutes_text
+from aerosource.outputs.tables.means import Mean, minutes_text
 from aerosource.phrases import listed
 from aerosource.station.state.episode import Alert
 from aerosource.station.state.records import Origin
 from aerosource.times import HOURS_PER_DAY
 from aerosource_models.apportionment.apportion import Basis
-from aerosource_models.apportionment.daily_limit import Verdict, judge_day
+from aerosource_models.apportionment.daily_limit import Verdict, judge_day, least_exceedance
 from aerosource_models.apportionment.means import hourly_parts
 from aerosource_models.arrays import Vector
 from aerosource_models.figures import charts
@@ -37,7 +37,7 @@ LACKING = 0.125  # share of the hours, beyond which a gap is mentioned
 def explain_day(record: Record, around: Surroundings) -> Answer:
     """Of a record that was asked for one civil day."""
     excess = Excess.of(record)
-    return _answer(excess, around, [excess.sentence(day_opening(record)), *_verdict(record)])
+    return _answer(excess, around, [excess.sentence(day_opening(record)), *_verdict(record, excess.normal)])
 
 
 def explain_episode(record: Record, around: Surroundings, alert: Alert) -> Answer:
@@ -82,8 +82,9 @@ def _rows(excess: Excess) -> Iterator[dict[str, object]]:
     known = np.flatnonzero(~np.isnan(more[0] if excess.normal else means))
     ranked = sorted(known.tolist(), key=lambda k: -np.nan_to_num(more[0, k], nan=means[k]))
     rows = {published.sources[k]: (means[k], *more[:, k]) for k in ranked}
-    rest = own.mass - means[known].sum(), excess.mass - more[0, known].sum()
-    if np.nanmax(np.abs(rest)) > ROUNDING * own.mass:
+    rest = np.array([own.mass - means[known].sum(), excess.mass - more[0, known].sum()])
+    rest[np.abs(rest) <= ROUNDING * own.mass] = 0
+    if np.nan_to_num(rest).any():
         rows[NOT_APPORTIONED] = *rest, np.nan, np.nan
     rows[published.mass_name] = own.mass, excess.mass, np.nan, np.nan
     for name, (mean, value, lower, upper) in rows.items():
@@ -112,7 +113,7 @@ def _stack(excess: Excess) -> charts.Figure | None:
     return {"data": [trace | {"x": times} for trace in figure["data"]], "layout": layout}
 
 
-def _verdict(record: Record) -> Iterator[str]:
+def _verdict(record: Record, normal: Mean | None) -> Iterator[str]:
     published, hours = record.published, record.asked
     if limit := limit_of(published, record.settings):
         to_come = hours.stop - min(record.snapshot.progress().watermark, hours.stop)
@@ -124,6 +125,8 @@ def _verdict(record: Record) -> Iterator[str]:
         }
         if verdict := words.get(judge_day(published.named_mass, len(hours), limit, to_come)):
             yield f"The day {verdict} the daily limit of {limit:g} {UNIT}."
+            if normal and normal.mass >= least_exceedance(limit):
+                yield "Even a normal day was over it in those weeks."
 
 
 def _subject(excess: Excess, alert: Alert, hours: str) -> str:
@@ -239,11 +242,11 @@ def _unmeasured(excess: Excess) -> Iterator[str]:
                 instrument if lacking == length else f"{instrument} in {lacking} of the {length} hours"
             )
     if gaps:
-        yield f"There were no sound measurements from {listed(gaps)}."
+        yield f"There were no valid measurements from {listed(gaps)}."
     names, listed_here = published.sources[:-1], excess.own.in_library
     unknown = [name for k, name in enumerate(names) if listed_here[k] and np.isnan(excess.own.bounds[0, k])]
     inferred = (published.basis[rows] == Basis.INFERRED) & ~published.event_only
-    often = [k for k, name in enumerate(names) if name not in unknown and inferred[:, k].mean() > 2 * LACKING]
+    often = excess.estimated
     if unknown:
         yield f"There is no mean for {_sources(unknown, names)}."
     if often:

@@ -24,7 +24,10 @@ def brief_pages(summary: Summary, cautions: Sequence[str]) -> dict[str, object]:
     record, days = summary.record, summary.days
     figures = [[number(record.whole.mass), f"{UNIT} on average"]] if record.whole.mass > 0 else []
     if days:
-        figures.append([count(len(days.over), "day"), f"over the daily limit of {days.limit:g}"])
+        judged = len(days.over) + len(days.within)
+        figures.append(
+            [f"{len(days.over)} of {count(judged, 'day')}", f"over the daily limit of {days.limit:g}"]
+        )
     bars = list(_bars(summary))
     if bars and not np.isnan(summary.shares).all():
         largest = spoken(record.published.sources[int(np.nanargmax(record.whole.bounds[0, :-1]))])
@@ -80,7 +83,7 @@ def _bars(summary: Summary) -> Iterator[dict[str, object]]:
 
     for k in shown:
         meaning = MEANINGS.get(whole.categories[k], "a source that is yet to be identified")
-        name = capital(spoken(names[k])) + (" (weak evidence)" if names[k] in summary.poor else "")
+        name = capital(spoken(names[k])) + (" (weak evidence)" if names[k] in summary.record.poor else "")
         yield bar(name, meaning, [k], colours[names[k]], [lower[k], upper[k]])
     if small:
         yield bar("Smaller sources", ", ".join(spoken(names[k]) for k in small), small, colours[UNEXPLAINED])

@@ -78,7 +78,7 @@ def directions(record: Record, around: Surroundings, of: Sequence[str] = ()) -> 
         record.name, directions=rows, facilities=places.facility_rows, crossings=places.crossing_rows
     )
     drawn = [*_plots(record, found, _table(ranked)), *places.sections()]
-    return Answer(record.name, QUESTION, sentences, tables, [*NOTES, *places.notes], drawn=drawn)
+    return Answer(record.name, QUESTION, [*sentences, *places.notes], tables, NOTES, drawn=drawn)
 
 
 def _sentence(name: str, own: list[Bearing]) -> str:

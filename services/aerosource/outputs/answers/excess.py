@@ -9,12 +9,12 @@ import numpy as np
 from aerosource.outputs.answers.answer import NeedsError
 from aerosource.outputs.answers.record import Record
 from aerosource.outputs.answers.words import count, day_text, number, ranged, spoken
-from aerosource.outputs.episode_wording import two_digits
 from aerosource.outputs.report.means import UNIT
 from aerosource.outputs.tables.means import Choice, Mean, civil_times
 from aerosource.phrases import listed
 from aerosource.station.state.baseline import BASELINE_HOURS, SCHEDULED_SLOWER
 from aerosource.times import HOURS_PER_DAY
+from aerosource_models.apportionment.apportion import Basis
 from aerosource_models.apportionment.means import LEAST_CAPTURE
 from aerosource_models.arrays import Indices, Matrix, Vector
 from aerosource_models.statistics import Z90
@@ -26,6 +26,7 @@ USUAL_WITHIN = 0.2  # share of a normal day's mass by which a day may differ, an
 NAMED_SHARE, MOST_NAMED = 0.1, 3  # of the excess, from which a source is named
 DOUBTFUL_SHARE = 0.3  # from which one is named although its interval includes zero
 OPEN_SHARE = 0.2  # of the excess, from which the part that no source holds is mentioned
+OFTEN_ESTIMATED = 0.25  # share of the hours
 LACKING = "cannot be traced, for lack of measurements"
 NORMAL_DAY = (
     "A normal day is the mean of the middle half, by mass, of the {days} days before, at the same hours."
@@ -54,7 +55,9 @@ class Excess:
         )
         if len(with_mass) <= (published.sample_hours >= HOURS_PER_DAY):
             lacking = published.mass_name if len(published.hours) > 1 else "results"
-            raise NeedsError(f"This needs {lacking}, and the station has none in these hours.")
+            raise NeedsError(
+                f"This needs {lacking}, and the station has none in these hours.{_nearest(record)}"
+            )
         hours = np.array(asked) if len(with_mass) >= LEAST_CAPTURE * len(asked) else with_mass
         reach = BASELINE_HOURS * (SCHEDULED_SLOWER if published.sample_hours > 1 else 1)
         wider, later = record.within(range(asked.start - reach, asked.stop)), False
@@ -85,6 +88,15 @@ class Excess:
         reach = Z90 * np.sqrt(np.maximum(ours + theirs - 2 * shared, 0))
         return own.bounds[0] - usual[0] + np.outer([0, -1, 1], reach)
 
+    @cached_property
+    def estimated(self) -> list[int]:
+        """The regular sources that have a mean, but whose tracers were often missing."""
+        published = self.record.published
+        inferred = (published.basis[self.own.rows] == Basis.INFERRED).mean(axis=0) > OFTEN_ESTIMATED
+        return np.flatnonzero(
+            (inferred & ~published.event_only & ~np.isnan(self.own.bounds[0]))[:-1]
+        ).tolist()
+
     def sentence(self, opening: str, intervals: bool = True) -> str:
         """The mass against a normal day's, and the sources of the excess. `opening` names the hours."""
         name, own, normal = self.record.published.mass_name, self.own, self.normal
@@ -100,8 +112,7 @@ class Excess:
             return f"{text}, which is less than the {usual}."
         if not self.is_high:
             return f"{text}, which is close to the {usual}{self._largest(intervals)}."
-        more = float(two_digits(own.mass)) - float(two_digits(normal.mass))  # so that the words add up
-        return f"{text}, against {usual}; of the extra {more:.3g}, {self._parts(intervals)}."
+        return f"{text}, against {usual}; of the extra {number(self.mass)}, {self._parts(intervals)}."
 
     def _largest(self, intervals: bool) -> str:
         names, bounds = self.record.published.sources[:-1], self.own.bounds[:, :-1]
@@ -118,16 +129,27 @@ class Excess:
             for k in ranked[:MOST_NAMED]
         ]
         rest, unexplained = self.mass - np.nansum(value), np.nan_to_num(self.sources[0, -1])
-        unknown = [(unexplained, "fits no known source"), (rest - unexplained, LACKING)]
+        unfitting = "fits no known source" + (", though some chemistry was missing" if self.estimated else "")
+        unknown = [(unexplained, unfitting), (rest - unexplained, LACKING)]
         if np.isnan(self.sources[0, -1]) and np.nan_to_num(self.own.bounds[0, -1]) > self.own.not_apportioned:
-            unknown = [(rest, "fits no known source")]  # it is the normal days that have the gaps
+            unknown = [(rest, unfitting)]  # it is the normal days that have the gaps
         unknown = sorted((each for each in unknown if each[0] >= OPEN_SHARE * self.mass), reverse=True)
         named = value[ranked[:MOST_NAMED]]
         clauses = [f"{number(size)} {why}" for size, why in unknown]
         clauses.insert(sum(size > max(named, default=0) for size, _ in unknown), _came_from(amounts))
         if named.sum() + sum(size for size, _ in unknown) > (1 + NAMED_SHARE / 2) * self.mass:
-            clauses.append("the rest was lower than normal")
+            clauses.append("other parts of the mass were lower than normal")
         return "; ".join(filter(None, clauses)) or "no one source stands out"
+
+
+def _nearest(record: Record) -> str:
+    """A filter station has results only on some days."""
+    asked = record.asked
+    near = record.within(range(asked.start - BASELINE_HOURS, asked.stop + BASELINE_HOURS))
+    hours = near.published.hours
+    rows = [*np.flatnonzero(hours < asked.start)[-1:], *np.flatnonzero(hours >= asked.stop)[:1]]
+    days = [day_text(near.civil[row].date()) for row in rows]
+    return f" The nearest results are of {listed(days)}." if days else ""
 
 
 def _amount(bounds: Vector, with_interval: bool) -> str:

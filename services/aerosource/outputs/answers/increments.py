@@ -69,7 +69,9 @@ def increments(record: Record, around: Surroundings) -> Answer:
     ]
     table = TextTable(["Category", f"{record.name}, {UNIT}", name, "Increment (90% interval)"], cells)
     bars = mass_bars([record.name, name], [here, there], here.categories, masses[0])
-    sentences = list(_sentences(names, ours, theirs, more, name, len(hours)))
+    length = record.published.sample_hours
+    shared = count(round(len(hours) / length), "sample" if length > 1 else "hour")
+    sentences = list(_sentences(names, ours, theirs, more, name, shared))
     drawn = [Section("The two stations", "", bars, table)]
     return Answer(
         record.name, QUESTION, sentences, tables_of(record.name, increments=rows), [NOTE], drawn=drawn
@@ -91,10 +93,10 @@ def _with_mass(mean: Mean) -> Matrix:
 
 
 def _sentences(
-    names: list[str], ours: Matrix, theirs: Matrix, more: Matrix, other: str, hours: int
+    names: list[str], ours: Matrix, theirs: Matrix, more: Matrix, other: str, shared: str
 ) -> Iterator[str]:
     text = (
-        f"In the {hours:,} hours that both have, {names[-1]} averaged {number(ours[0, -1])} {UNIT} here and"
+        f"In the {shared} that both have, {names[-1]} averaged {number(ours[0, -1])} {UNIT} here and"
         f" {number(theirs[0, -1])} at {other}"
     )
     if more[1, -1] > 0:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from aerosource.outputs.answers.record import Record, Surroundings
 from aerosource.outputs.answers.words import number
 from aerosource.outputs.document import Section, TextTable
-from aerosource.phrases import few
+from aerosource.phrases import few, listed
 from aerosource_models.answers.bearings import Bearing
 from aerosource_models.answers.crossings import FURTHEST, crossing, holds, meeting, wedge
 from aerosource_models.archetypes.catalogue import OTHER
@@ -54,6 +54,7 @@ class Places:
                 )
             return
         self._home = Place(*record.settings.coordinates)
+        self.notes += self._unknown_emissions()
         for name in around.near(record, 2 * FURTHEST) if found else ():
             with around.open(name, record) as other:
                 self._cross(other, find)
@@ -84,12 +85,29 @@ class Places:
             return [name for name in other.regular_sources if other.category_of(name) == category]
         return [subject] if subject in other.subjects else []
 
+    def _is(self, emitted: str, subject: str) -> bool:
+        record = self._record
+        return emitted == record.category_of(subject) or record.spelt(emitted) == subject
+
+    def _unknown_emissions(self) -> Iterator[str]:
+        record = self._record
+        categories = {*record.whole.categories, *(each.category for each in record.settings.catalogue)}
+        for name, facility in self._around.settings.facilities.items():
+            unknown = [
+                f"'{each}'" for each in facility.emits if each not in categories and not record.spelt(each)
+            ]
+            if (
+                unknown
+                and abs(self._home.offset_of(Place(facility.latitude, facility.longitude))) <= FURTHEST
+            ):
+                yield f"{name} is said to emit {listed(unknown)}, which this station does not know."
+
     def _facilities(self, subject: str) -> Iterator[_Match]:
-        names = {subject, self._record.category_of(subject)}
         for name, facility in self._around.settings.facilities.items():
             there = Place(facility.latitude, facility.longitude)
             place, towards = self._home.offset_of(there), self._home.bearing_to(there)
-            if (facility.emits and names.isdisjoint(facility.emits)) or not 0 < abs(place) <= FURTHEST:
+            emits = not facility.emits or any(self._is(each, subject) for each in facility.emits)
+            if not (emits and 0 < abs(place) <= FURTHEST):
                 continue
             nearest = min(self._found[subject], key=lambda each: float(angle_between(towards, each.degrees)))
             offset = float(angle_between(towards, nearest.degrees))

@@ -1,5 +1,6 @@
 """What the questions are asked of: a station's period with its weather, and the stations around it."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -17,9 +18,11 @@ from aerosource.outputs.tables.means import Averager, Mean, civil_times
 from aerosource.outputs.tables.published import Published
 from aerosource.outputs.tables.regional_events import REACH, distance_between
 from aerosource.station.covariates import site_columns, weather_columns
+from aerosource.station.jobs.evidence import LibraryEvidence, library_evidence
 from aerosource.station.readings.hours import Column
 from aerosource.station.readings.species_labels import species_labels
 from aerosource.station.state.records import PMF, Origin
+from aerosource.station.state.station import StationState
 from aerosource.store.snapshot import Snapshot
 from aerosource.store.store import Store
 from aerosource.times import Seconds
@@ -41,6 +44,7 @@ class Record:
     asked: range
     first: bool = False
     model: str = PMF
+    station: StationState | None = None  # one that is at hand saves reading its readings again
 
     def within(self, hours: range) -> Self:
         return replace(self, asked=hours)
@@ -68,6 +72,23 @@ class Record:
         """For each published hour, by the keys of the settings. What is not measured is NaN."""
         return dict(zip(WEATHER_KEYS, self._site(weather_columns(self.settings)).T, strict=True))
 
+    @cached_property
+    def state(self) -> StationState:
+        return self.station or self.snapshot.station(self.settings)
+
+    @cached_property
+    def evidence(self) -> LibraryEvidence:
+        """For the library that holds most hours."""
+        self.need_results()
+        published = self.published
+        version = Counter(each.library for each in published.revisions).most_common(1)[0][0]
+        return library_evidence(self.state, published.libraries[version], published.span.stop)
+
+    @property
+    def poor(self) -> list[str]:
+        """The sources whose evidence is weak."""
+        return [each.name for each in self.evidence.evidence.sources if each.grade == "poor"]
+
     @property
     def regular_sources(self) -> list[str]:
         """Those that are neither event-only nor the unexplained mass."""
@@ -93,14 +114,17 @@ class Record:
         others = [*species_labels(self.published.species), *(each.name for each in self.gases)]
         return list(dict.fromkeys([*self.published.sources[:-1], *mass, *others]))
 
-    def subject(self, name: str, parameter: str) -> str:
+    def spelt(self, name: str) -> str | None:
         """One of `subjects`, by its name or another spelling of it."""
         known, sources = self.subjects, self.published.sources
         alike = [each for each in known if each not in sources and identify(each) == identify(name)]
-        if name not in known and len(alike) != 1:
-            text = f"{self.name} has no source, species or gas '{name}'; {nearest(name, known)}"
+        return name if name in known else alike[0] if len(alike) == 1 else None
+
+    def subject(self, name: str, parameter: str) -> str:
+        if not (found := self.spelt(name)):
+            text = f"{self.name} has no source, species or gas '{name}'; {nearest(name, self.subjects)}"
             raise NotFoundError(text, parameter)
-        return name if name in known else alike[0]
+        return found
 
     def measured(self, subject: str) -> Vector:
         """For each published hour. An estimated value is NaN, as it may rest on the weather."""
@@ -146,7 +170,9 @@ class Surroundings:
     def open(self, name: str, like: Record) -> Iterator[Record]:
         """Another station's record of the same hours."""
         with self.store.snapshot(name, self.as_of) as snapshot:
-            yield replace(like, snapshot=snapshot, name=name, settings=self.settings.stations[name])
+            yield replace(
+                like, snapshot=snapshot, name=name, settings=self.settings.stations[name], station=None
+            )
 
     def near(self, record: Record, reach: float = REACH) -> list[str]:
         """The nearest other stations within so many km. One with no coordinates is taken to be near."""

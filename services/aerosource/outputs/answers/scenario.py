@@ -8,7 +8,15 @@ import numpy as np
 from aerosource.errors import InputError, NotFoundError, nearest
 from aerosource.outputs.answers.answer import Answer, NeedsError, tables_of
 from aerosource.outputs.answers.record import Record
-from aerosource.outputs.answers.words import NATURAL, SECONDARY, capital, count, percent, spoken
+from aerosource.outputs.answers.words import (
+    NATURAL,
+    SECONDARY,
+    capital,
+    count,
+    percent,
+    spoken,
+    weak_evidence,
+)
 from aerosource.outputs.document import Section, TextTable
 from aerosource.outputs.report.evidence import with_interval
 from aerosource.outputs.report.limit_days import LimitDays
@@ -27,8 +35,8 @@ NOT_IN_PROPORTION = (
     " in proportion to the gases that make them, and a cut in another source may lower them too."
 )
 AT_MOST = (
-    "That is the most that can be natural, as the dust also holds that of roads and building sites, and the"
-    " salt any from roads. A legal deduction needs further evidence."
+    "Not all of that need be natural, as the dust also holds that of roads and building sites, and the salt"
+    " any from roads. A legal deduction needs further evidence."
 )
 METHOD = (
     "Each source's own mass is taken from the measured one, with the weather as it was. Intervals are of 90%."
@@ -179,7 +187,13 @@ def _each_in_turn(scenarios: Scenarios) -> Answer:
     table = TextTable(header, [now, *cells], ["", *(colours[name] for name in cuts)])
     primary = [name for name in cuts if record.category_of(name) not in (*SECONDARY, *NATURAL)]
     first = [
-        " ".join(_sentences(scenarios, _name(scenarios, cuts[name]), cuts[name])) for name in primary[:1]
+        " ".join(
+            [
+                f"Of the sources that people emit directly, {spoken(name)} is the largest.",
+                *_sentences(scenarios, _name(scenarios, cuts[name]), cuts[name]),
+            ]
+        )
+        for name in primary[:1]
     ]
     sentences = [*first, *scenarios.natural_sentences(), NOT_IN_PROPORTION]
     rows = [scenarios.row(_name(scenarios, shares), shares) for shares in cuts.values()]
@@ -233,4 +247,11 @@ def _sentences(scenarios: Scenarios, name: str, shares: Vector) -> Iterator[str]
             " staying over; the lower end does not."
         )
     if days.unjudged:
-        yield f"Another {count(days.unjudged, 'day')} cannot be judged at all, as {mass} has too few hours."
+        yield f"Another {count(days.unjudged, 'day')} cannot be judged at all, as {mass} is lacking."
+    record = scenarios.record
+    cut = [name for name, share in zip(scenarios.sources, shares, strict=True) if share]
+    if kin := [
+        spoken(each) for each in scenarios.sources[:-1] if each not in cut and record.category_of(each) in cut
+    ]:
+        yield f"That does not cut {listed(kin)}, though the category is the same."
+    yield from weak_evidence([each for each in cut if each in record.poor])

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
@@ -14,14 +13,20 @@ from aerosource.outputs.answers.excess import Excess, day_opening
 from aerosource.outputs.answers.record import Record, Surroundings
 from aerosource.outputs.answers.trends import trend_sentences, trends_of
 from aerosource.outputs.answers.weather import WithoutWeather
-from aerosource.outputs.answers.words import SECONDARY, capital, count, day_text, number, percent, spoken
+from aerosource.outputs.answers.words import (
+    SECONDARY,
+    capital,
+    count,
+    day_text,
+    number,
+    percent,
+    spoken,
+    weak_evidence,
+)
 from aerosource.outputs.report.limit_days import LimitDays
 from aerosource.outputs.report.means import UNIT
-from aerosource.outputs.report.station import main_evidence
 from aerosource.outputs.tables.means import Mean
 from aerosource.phrases import listed
-from aerosource.station.jobs.evidence import LibraryEvidence
-from aerosource.station.state.station import StationState
 from aerosource.times import midnight_before
 from aerosource_models.answers.trends import LEAST_DAYS
 from aerosource_models.apportionment.means import LEAST_CAPTURE, rounded_shares
@@ -39,29 +44,12 @@ OPEN_SHARE = 0.05  # of the mass, from which the part that no source holds is me
 
 @dataclass(frozen=True)
 class Summary:
-    """`evidence` is for the library that holds most hours, and `accepted` says whether an analyst has."""
-
     record: Record
     around: Surroundings
-    evidence: LibraryEvidence
-    accepted: bool
     limit: float | None = None
 
-    @classmethod
-    def of(
-        cls,
-        record: Record,
-        around: Surroundings,
-        station: StationState | None = None,
-        limit: float | None = None,
-    ) -> Self:
-        """A `station` that is at hand saves reading its readings again."""
-        record.need_results()
-        station, published = station or record.snapshot.station(record.settings), record.published
-        accepted = all(
-            station.accepted_at(hour) for hour in {midnight_before(each.hour) for each in published.revisions}
-        )
-        return cls(record, around, main_evidence(station, published), accepted, limit)
+    def __post_init__(self) -> None:
+        self.record.need_results()
 
     @cached_property
     def days(self) -> LimitDays | None:
@@ -108,11 +96,6 @@ class Summary:
     @property
     def worst(self) -> list[Mean]:
         return sorted(self.daily, key=lambda each: -each.mass)[:WORST_DAYS]
-
-    @property
-    def poor(self) -> list[str]:
-        """The sources whose evidence is weak."""
-        return [each.name for each in self.evidence.evidence.sources if each.grade == "poor"]
 
     def _air(self) -> Iterator[str]:
         published, whole, days = self.record.published, self.record.whole, self.days
@@ -219,13 +202,9 @@ class Summary:
             k = int(np.nanargmax(value))
             ends = f"{percent(lower[k] / whole.mass)} and {percent(min(upper[k] / whole.mass, 1))}"
             yield f"The share of {spoken(names[k])}, for example, is likely to lie between {ends}."
-        if poor := list(map(spoken, self.poor)):
-            yield (
-                f"The evidence is weak for {listed(poor)}, so do not act on"
-                f" {'those figures' if len(poor) > 1 else 'that figure'} alone."
-            )
-        for group in self.evidence.evidence.groups:
-            members = listed([spoken(self.evidence.evidence.sources[k].name) for k in group.members])
+        yield from weak_evidence(record.poor)
+        for group in record.evidence.evidence.groups:
+            members = listed([spoken(record.evidence.evidence.sources[k].name) for k in group.members])
             yield f"The data cannot divide {members} well; their sum is surer than each."
         if seldom := [
             spoken(name) for name, own in zip(names, whole.capture, strict=False) if own < LEAST_CAPTURE
@@ -234,7 +213,9 @@ class Summary:
                 f"For {'all the sources' if len(seldom) == len(names) else listed(seldom)}, over a quarter of"
                 " the period is missing."
             )
-        if not self.accepted:
+        if not all(
+            map(record.state.accepted_at, {midnight_before(each) for each in record.published.hours.tolist()})
+        ):
             yield "The sources were found and named automatically, and no analyst has accepted them yet."
         elif not whole.consolidated:
             yield "The newest results may still be revised."

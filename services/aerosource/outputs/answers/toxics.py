@@ -37,6 +37,7 @@ LAW = (
 )
 # These are chosen.
 OFTEN_BELOW = 0.1  # share of the measured hours below the detection limit, from which that is said
+MOSTLY_NOISE = 0.5  # share of a mean that such values give, from which only its upper end is known
 LEAST_MEASURED = 0.25  # share of the period in which a species must be measured
 NAMED_SHARE = 0.15
 A_YEAR = 350 * 24  # h
@@ -98,21 +99,25 @@ class _Loads:
             if identity.kind != "element" or identity.formula not in EU_VALUES or measured < LEAST_MEASURED:
                 continue
             # A non-detect counts as about half its limit, and may be anything from nothing to all of it.
-            below, values = origins == Origin.BELOW_LIMIT, published.filled[:, 0, j]
+            values, _, upper = published.filled[:, :, j].T
+            in_noise = (origins < Origin.FILLED) & (Z90 * values <= upper - values)  # under its uncertainty
+            below = (origins == Origin.BELOW_LIMIT) | in_noise
             guessed = abs(values[below].sum()) / (origins != Origin.MISSING).sum()
             total = np.maximum(means.bounds[:, j] + [0, -guessed, guessed], 0)
             parts = self.weighted(*(each[:, j] for each in self.profiles))
             share, is_fitted = below.sum() / (origins < Origin.FILLED).sum(), not np.isnan(parts[0]).all()
             notes = []
             if share >= OFTEN_BELOW:
-                notes.append(f"below the detection limit in {percent(share)} of the measured hours")
+                notes.append(f"within the noise in {percent(share)} of the measurements")
             if measured < LEAST_CAPTURE:
                 notes.append(f"measured in only {percent(measured)} of the hours")
             if not is_fitted:
                 notes.append("left out of the fit, so its sources are unknown")
-            if not is_fitted and share >= OFTEN_BELOW:  # noise that is cut off at zero has a mean of its own
-                total[:2] = np.nan, 0
-            parts = _within_total(parts, total) if is_fitted else parts
+            # Noise that is cut off at zero has a mean of its own.
+            if guessed >= MOSTLY_NOISE * total[0] or (not is_fitted and share >= OFTEN_BELOW):
+                total[:2], parts = (np.nan, 0), parts * np.nan
+            elif is_fitted:
+                parts = _within_total(parts, total)
             yield _Split(label, UNIT, total, parts, EU_VALUES[identity.formula], listed(notes))
 
     def measure(self, measure: Measure) -> _Split:
@@ -224,30 +229,26 @@ def _sentence(split: _Split, sources: list[str]) -> str:
         )
         most = f"{number(factor * total[2])} {unit}"
         return f"{name} is mostly the instrument's noise. Its mean is at most about {most}, {verdict}."
-    text = f"{name} averaged {ranged(factor * total, f' {unit}')}"
+    text = f"{name} averaged {ranged(factor * total, f' {unit}'.rstrip())}"
     if not np.isnan(split.limit):
         text += (
             f", which is {percent(total[0] / split.limit)} of the EU's annual value of"
             f" {factor * split.limit:g}"
         )
-    shares = split.parts / total[0] if total[0] > 0 else split.parts * np.nan
+    parts, least = factor * split.parts, NAMED_SHARE * factor * abs(total[0])
+    ranked = [k for k in np.argsort(-parts[0]).tolist() if abs(parts[0, k]) >= least]
     named = [
-        f"{percent(shares[0, k])}"
-        f" {'fits no source' if sources[k] == UNEXPLAINED else f'is from {spoken(sources[k])}'}"
-        + (
-            ""
-            if np.isnan(shares[2, k])
-            else f" ({percent(max(shares[1, k], 0))} to {percent(min(shares[2, k], 1))})"
-        )
-        for k in np.argsort(-shares[0]).tolist()
-        if shares[0, k] >= NAMED_SHARE
+        f"{ranged(parts[:, k], '')} "
+        + ("fits no source" if sources[k] == UNEXPLAINED else f"is from {spoken(sources[k])}")
+        for k in ranked
+        if parts[0, k] > 0 or sources[k] != UNEXPLAINED
     ]
-    note = f" {'It was ' if split.unit == UNIT else ''}{split.note}." if split.note else ""
-    return (
-        f"{text}."
-        + (f" Of that, {listed(named)}." if named else "")
-        + (f" {capital(note.strip())}" if note else "")
-    )
+    sentences = [text, *([f"Of that, {listed(named)}"] if named else [])]
+    if parts[0, -1] <= -least:
+        sentences.append(f"The sources add up to {number(-parts[0, -1])} more than was measured")
+    if split.note:
+        sentences.append(capital(split.note) if np.isnan(split.limit) else f"It was {split.note}")
+    return " ".join(f"{each}." for each in sentences)
 
 
 def _not_compliance(record: Record) -> Iterator[str]:
@@ -270,7 +271,7 @@ def _drawn(splits: list[_Split], sources: list[str]) -> Section:
         *([name, *cells] for name, *cells in zip([*sources, "Total"], *columns, strict=True)),
         ["EU's annual value", *limits],
     ]
-    header = ["Source", *(f"{each.name}, {_shown(each)[1]}" for each in splits)]
+    header = ["Source", *(f"{each.name}, {_shown(each)[1]}".rstrip(", ") for each in splits)]
     table = TextTable(header, rows, [*(colours[name] for name in sources), "", ""])
     shares = {
         each.name: each.parts[0] / each.total[0]

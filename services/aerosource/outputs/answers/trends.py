@@ -109,7 +109,7 @@ def trend_sentences(
 ) -> Iterator[str]:
     """A slope a year would mislead in a short record, so there it is the change from its start to its end."""
     clear = {name: each for name, each in found.items() if each.is_found}
-    for seasonal, over in ((True, "A year"), (False, "Over the period")):
+    for seasonal, over in ((True, "A year"), (False, "From the period's start to its end")):
         parts = []
         for name, each in sorted(clear.items(), key=lambda pair: -abs(pair[1].slope)):
             if each.seasonal == seasonal:

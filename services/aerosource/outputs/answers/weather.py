@@ -130,7 +130,7 @@ class WithoutWeather:
             )
         if none := [spoken(name) for name, each in models.items() if each and not each.has_skill]:
             yield (
-                f"The weather has no skill on held-out days for {listed(none)}, so there it is not taken out."
+                f"The weather has no skill beyond chance for {listed(none)}, so there it is not taken out."
             )
         if short := [spoken(name) for name, each in models.items() if not each]:
             yield f"To take the weather out of {listed(short)} needs {TOO_SHORT}."

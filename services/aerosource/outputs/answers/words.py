@@ -1,11 +1,12 @@
 """Numbers, dates and sources in plain words."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 
 from aerosource.outputs.episode_wording import two_digits
 from aerosource.outputs.report.means import NONE, UNIT
+from aerosource.phrases import listed
 
 SECONDARY = (
     "sulfate",
@@ -67,6 +68,12 @@ def day_text(day: date) -> str:
 def spoken(source: str) -> str:
     """A source's name, as a word of a sentence."""
     return source.replace("_", " ")
+
+
+def weak_evidence(sources: Sequence[str]) -> Iterator[str]:
+    if sources:
+        names, figures = list(map(spoken, sources)), "those figures" if len(sources) > 1 else "that figure"
+        yield f"The evidence is weak for {listed(names)}, so do not act on {figures} alone."
 
 
 def capital(text: str) -> str:

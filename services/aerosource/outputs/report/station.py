@@ -21,7 +21,7 @@ from aerosource.outputs.report.station_figures import StationFigures
 from aerosource.outputs.tables.coverage import coverage_table, coverage_text
 from aerosource.outputs.tables.means import Averager, Averaging, Mean, civil_dates, civil_times
 from aerosource.outputs.tables.published import NOT_IN_LIBRARY, Published
-from aerosource.station.jobs.evidence import LibraryEvidence, library_evidence
+from aerosource.station.jobs.evidence import LibraryEvidence
 from aerosource.station.library import Library
 from aerosource.station.readings.species_labels import species_labels
 from aerosource.station.state.records import Origin, Refit, source_names
@@ -81,12 +81,6 @@ def _series(published: Published, figures: StationFigures, means: StationMeans) 
             panels,
         ),
     )
-
-
-def main_evidence(station: StationState, published: Published) -> LibraryEvidence:
-    """For the library that holds most hours."""
-    version = Counter(each.library for each in published.revisions).most_common(1)[0][0]
-    return library_evidence(station, published.libraries[version], published.span.stop)
 
 
 def station_chapter(

@@ -40,6 +40,7 @@ def test_the_stack_lies_in_the_crossing_and_its_facility_ranks_first(answers):
     assert ranked["facility"].tolist() == ["works", "depot", "mill"]
     assert ranked["fit"].tolist() == ["consistent at two stations", "consistent", "no"]
     assert "from both stations is consistent with works (4.1 km away)" in answer.sentences[0]
+    assert "mill is said to emit 'industri', which this station does not know." in answer.sentences
     assert "caus" not in repr(answer)
     assert answer.figures["On the map"].data
 
@@ -119,7 +120,7 @@ def test_a_bad_question_names_its_cause(answers, ask, message):
 
 def test_weights_by_source_and_by_species_multiply_the_means(answers, simulated, tmp_path):
     (tmp_path / "op.csv").write_text(
-        "Source;OP (nmol/min/µg);uncertainty\ntraffic;0,2;0,05\ndust;0,01;\nships;1;\n"
+        "Source;OP (nmol/min/µg);SD;Reference\ntraffic;0,2;0,05;Weber 2021\ndust;0,01;\nships;1;\n"
     )
     (tmp_path / "lead.csv").write_text("species,double\nlead,2\n")
     means = simulated[0].export("contributions").groupby("source")["value"].mean()

@@ -41,6 +41,16 @@ def test_a_quarter_of_filters_has_a_mean_whose_sources_make_its_mass(half_a_year
     assert set(means["state"]) == {"consolidated"}
 
 
+def test_substituted_cadmium_is_no_exceedance_and_a_day_between_filters_names_the_nearest(half_a_year):
+    with half_a_year[0].open() as station:
+        cadmium = station.answers.toxics().table.query("species == 'Cd'")
+        first, second = half_a_year[1].dropna(how="all").index[3:5]
+        between = station.answers.day(first + pd.Timedelta(days=1))
+    assert half_a_year[1]["Cd"].mean() > cadmium["limit"].item()
+    assert cadmium["value"].isna().all()
+    assert f"of {first.day} {first:%B %Y} and {second.day} {second:%B %Y}." in between.sentences[0]
+
+
 def test_each_filter_has_one_result_and_the_days_between_have_none(half_a_year):
     station, table = half_a_year
     hourly = station.export().query("source == 'sulfate'")
