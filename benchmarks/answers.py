@@ -43,6 +43,7 @@ def series(seed: int) -> dict[str, float]:
         days, means = daily(air, values * model.factor)
         change, plain = (change_at(days, each, days[56]) for each in (means, daily(air, values)[1]))
         own = {"change": change.change, "as measured": plain.change, "found": change.is_found}
+        own["found a cut"] = change.upper < 0
         found |= {f"cut {cut:g}: {key}": value for key, value in own.items()}
         found[f"cut {cut:g}: within 10 points"] = abs(change.change + cut) <= 0.1
     found["false trend of sulfate"] = trend_of(*daily(air, air.contributions["sulfate"].to_numpy())).is_found

@@ -32,8 +32,8 @@ def read_export(stations, out, what, **options):
     """Write an export, stale or not, and read it back with the file's own digits."""
     with warnings.catch_warnings(action="ignore", category=StaleResultsWarning):
         stations.export(what, out, **options)
-    spans = dict.fromkeys(("episodes", "faults"), ("start", "end", "opened"))
-    return pd.read_csv(out, parse_dates=list({"profiles": (), **spans}.get(what, ["time"])))
+    times = {"time", "start", "end", "opened"}
+    return pd.read_csv(out, parse_dates=[name for name in pd.read_csv(out, nrows=0) if name in times])
 
 
 @cache

@@ -166,7 +166,8 @@ class _Blocks:
         r = float(np.clip(r + (terms + 2 * r) / blocks, 0, MOST_AUTOCORRELATION))  # less its bias
         correlation = r ** np.abs(self.numbers[:, None] - self.numbers)
         influence = solver[1] * size / slope
-        variance = (scaled**2).sum() / (blocks - terms) * influence @ correlation @ influence
+        left = blocks - np.trace(x @ solver @ correlation)  # the fit absorbs more of noise that is alike
+        variance = (scaled**2).sum() / left * influence @ correlation @ influence
         freedom = max(blocks * (1 - r**2) / (1 + r**2) - terms, 2)
         return _Fit(
             float(coefficients[0]), float(coefficients[1]), float(np.sqrt(variance)), freedom, self.seasonal

@@ -225,7 +225,7 @@ def test_an_hour_before_any_library_says_so(station):
     ("words", "message"),
     [
         (["twon", HOUR], "the nearest is 'town'"),
-        (["town", "2025-10-24"], "more than an hour"),
+        (["town", "2025-10"], "more than a day"),
         (["town", "2025-10-26T02:30"], "the clocks change"),
         (["town", HOUR, "--revision", 3], "its newest is 2"),
         (["town", HOUR, "--source", "dusk"], "the nearest is 'dust'"),

@@ -177,7 +177,7 @@ def test_sources_are_read_edited_previewed_accepted_and_rolled_back(winter, visi
         visit.drawn()
 
     page.get_by_text("All the evidence for dust").click()
-    page.locator("details[open] .polarlayer .barlayer .point").first.wait_for()
+    page.locator("details[open] .heatmaplayer image").first.wait_for()
     visit.decide(button("Rename"), "Rename", old="dust", new=HOSTILE, reason=HOSTILE)
     assert HOSTILE in page.inner_text("#library")
     first, published = sources(), winter.export()

@@ -59,7 +59,7 @@ def test_the_demo_names_every_source_and_ends_with_a_whole_report(tutorial, view
     page = view(folder / "report.html")
     assert page.locator("h2").all_inner_texts() == ["The stations compared", "harbour", "valley"]
     harbour = page.locator("article").nth(1)
-    assert harbour.locator(".figure .main-svg .cartesianlayer").count() == 10  # with BAMF+HS's
+    assert harbour.locator(".figure .main-svg .cartesianlayer").count() == 13  # with BAMF+HS's
     legend = harbour.locator(".chart").first.locator(".key button").all_text_contents()
     assert set(legend) == {*SOURCES, "fireworks", "unexplained", "not_apportioned", "PM2.5"}
     compared = rows_of(page, "Categories by station")
@@ -98,7 +98,7 @@ def test_the_report_reads_well_on_a_desktop_and_on_a_phone(finished, tmp_path, v
     page = view(report_of(finished, tmp_path))
     episode = page.locator("details").filter(has_not_text="All the evidence").first
     episode.locator("summary").click()
-    episode.locator(".polarlayer .barlayer .point").first.wait_for()
+    episode.locator(".heatmaplayer image").first.wait_for()
     stack = page.locator(".chart").first
     profiles, cycles = (
         page.locator(f".figure[aria-label^={title}]").first for title in ("Profiles", "Diurnal")
@@ -144,7 +144,7 @@ def test_evidence_and_episodes_have_their_pages_on_which_a_hostile_name_stays_te
     page = view(report_of(running, running.folder))
     evidence = page.locator("details", has_text=f"All the evidence for {HOSTILE}")
     evidence.locator("summary").click()
-    evidence.locator(".polarlayer .barlayer .point").first.wait_for()
+    evidence.locator(".heatmaplayer image").first.wait_for()
     with running.open() as town:
         shown = town.libraries.show()
     grades = {name: row["Grade"] for name, row in rows_of(page, "The evidence").items()}
@@ -159,7 +159,7 @@ def test_evidence_and_episodes_have_their_pages_on_which_a_hostile_name_stays_te
     assert pages.count() == len(episodes)
     newest = pages.filter(has_text=HOSTILE).first
     newest.locator("summary").click()
-    newest.locator(".polarlayer .barlayer .point").first.wait_for()
+    newest.locator(".heatmaplayer image").first.wait_for()
     course = newest.locator(".figure").first.evaluate("(holder) => holder.data.at(-1).y")
     peak = episodes.query("severity == 'alert'").dropna(subset="limit").peak.iloc[-1]
     assert any(each == pytest.approx(peak, rel=1e-3) for each in course)
