@@ -13,8 +13,8 @@ from aerosource.readers.parsing.sheet import Row, Sheet, read_sheet
 KINDS = {"source": "source", "sources": "source", "category": "source", "species": "species"}
 _REMARKS = re.compile(r"(?i)(ref(erence)?|citation|doi|note|comment|remark)s?\b")
 _DEVIATION = re.compile(r"(?i)(?<![a-z])(s\.?[de]|st(d|dev)|deviation)(?![a-z])|±|\+/?-")
-_PER_CONCENTRATION = re.compile(r"(per |1?/)\(?[uμ]g ?/ ?m\^?3\)?")  # as of a unit risk
-_PER_MICROGRAM = re.compile(r"\s*(/|per )\s*[uμ]g$|[ .·]?[uμ]g\^?[-−]1$")
+_PER_CONCENTRATION = re.compile(r"(?i)(per |1?/)\(?[uμ]g ?/ ?m\^?3\)?")  # as of a unit risk
+_PER_MICROGRAM = re.compile(r"(?i)\s*(/|per )\s*[uμ]g$|[ .·]?[uμ]g\^?[-−]1$")
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,7 @@ def page(request: Request, station: TheStation, shown: Annotated[Shown, Query()]
         if shown.question == "day" and not (shown.date or shown.id):
             days_before = station.contributions(mean="day", start=newest - LATELY).dropna(subset="mass")
             today = f"{newest.astimezone(zone(station.timezone)):%Y-%m-%d}"
-            given["date"] = days_before["period"][days_before["mass"].idxmax()] if len(days_before) else today
+            given["date"] = next(iter(days_before.nlargest(1, "mass")["period"]), today)
         shown = shown.model_copy(update=given)
         found = ask(station, shown.question, shown.model_copy(update=bounds))
     choices = station.answers.subjects() if newest else None

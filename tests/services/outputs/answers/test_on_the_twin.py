@@ -3,6 +3,7 @@
 import pandas as pd
 import pytest
 
+from aerosource_models.answers.bearings import bearings_of
 from aerosource_models.wind import angle_between
 
 
@@ -19,6 +20,19 @@ def test_industry_and_heavy_oil_have_their_bearings_and_sulfate_has_none(twin):
     assert angle_between(found["industry"], 135) < 10
     assert angle_between(found["heavy_oil"], 230) < 10
     assert "sulfate" not in found
+
+
+@pytest.mark.parametrize("turn", [33.3, 130, 225, 291])
+def test_the_bearings_turn_with_the_wind(twin, turn):
+    values = twin.export("contributions").pivot(index="time", columns="source", values="value")
+    site = pd.read_csv(twin.folder / "site.csv", index_col=0, parse_dates=True).tz_localize("UTC")
+    site = site.reindex(values.index)
+    hours = (values.index - pd.Timestamp(0, tz="UTC")) // pd.Timedelta(hours=1)
+    wind = (site["WD"].to_numpy() + turn) % 360, site["WS"].to_numpy(), hours.to_numpy()
+    for source, true in (("industry", 135), ("heavy_oil", 230)):
+        [bearing] = bearings_of(values[source].to_numpy(), *wind)
+        assert angle_between(bearing.degrees, true + turn) < 10
+    assert not bearings_of(values["sulfate"].to_numpy(), *wind)
 
 
 def test_biomass_burning_falls_and_industry_has_no_trend(twin):
