@@ -26,7 +26,7 @@ class Place(NamedTuple):
         ahead = math.cos(north) * math.sin(other_north) - math.sin(north) * math.cos(other_north) * math.cos(
             east
         )
-        return math.degrees(math.atan2(math.sin(east) * math.cos(other_north), ahead)) % 360
+        return (360 + math.degrees(math.atan2(math.sin(east) * math.cos(other_north), ahead))) % 360
 
     def offset_of(self, other: Self) -> complex:
         """Where the other lies on a flat map around this place: km east + 1j × km north."""

@@ -7,7 +7,6 @@ jumps at north or depends on where a bin ends. The CBPF is that of Rai et al. (2
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
 
 from aerosource_models.arrays import Matrix, Vector
 from aerosource_models.wind import CALM
@@ -66,6 +65,8 @@ def mean_surface(values: Vector, direction: Vector, speed: Vector) -> Surface | 
 
     def around(cells: Matrix, width: float) -> Matrix:
         """The sum, in which a sample at the place itself counts fully."""
+        from scipy.ndimage import gaussian_filter  # the figures load this module, and do without it
+
         return gaussian_filter(cells, width, mode="constant") * 2 * np.pi * width**2
 
     near = around(counts, deviation)

@@ -10,7 +10,7 @@ from aerosource_models.figures import charts, colours, periods
 from aerosource_models.figures.colours import source_colours
 from aerosource_models.figures.notebook import plotly_figure
 from aerosource_models.figures.polar import polar_panels
-from aerosource_models.wind import cbpf
+from aerosource_models.polar_surface import cbpf_surface
 
 RNG = np.random.default_rng(0)
 COLOURS = source_colours(["dust", "traffic", "a", "b", "c"])
@@ -39,7 +39,7 @@ FIGURES = {
     "station_panels": periods.station_panels(
         MONTHS, {name: {"harbour": PROFILES, "valley": PROFILES} for name in COLOURS}, "µg/m³"
     ),
-    "polar_panels": polar_panels({"dust": cbpf(HOURS / 9, RNG.uniform(0, 360, 240), 1 + HOURS % 5.0, 75)}),
+    "polar_panels": polar_panels({"dust": cbpf_surface(HOURS / 9, RNG.uniform(0, 360, 240), 1 + HOURS % 5.0, 75)}),
 }
 
 

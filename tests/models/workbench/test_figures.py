@@ -118,7 +118,8 @@ def test_the_other_parts_draw_their_tables(result):
     in_windows = result.rolling.profiles["value"].xs((first, marker.name), level=(1, 2))
     assert ys(marker) == drawn(in_windows / result.profiles.loc[first, marker.name])
     probability = result.interpretation.cbpf.loc[first, "probability"].dropna()
-    assert figures["wind"].data[0].marker.color == pytest.approx(list(probability), abs=1e-3)
+    smooth = np.array(figures["wind"].data[0].z, dtype=float)
+    assert probability.min() <= np.nanmin(smooth) < 0.25 < np.nanmax(smooth) <= probability.max()
 
 
 def test_samples_with_no_times_are_numbered_and_a_missing_figure_names_the_others():

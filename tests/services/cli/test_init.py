@@ -142,6 +142,7 @@ def test_a_table_gets_roles_and_units_from_its_names_and_says_what_it_assumed():
         "NH3": 7,
         "PM2.5": 20,
         "WS": 3,
+        "RH": 60,
     }
     assert table.time[0] == "2025-01-12T23:00:00Z"
     assumed = [
@@ -282,7 +283,7 @@ FIVE, MIDNIGHT = "SO4 NO3 NH4 OC EC", "2025-03-13T00"
             '--rename "時=hour"',
             ["--rename", "時=hour"],
             "2025-03-12T15",
-            "PM2.5 SO2 NOx WS",
+            "PM2.5 SO2 NOx WS TEMP",
         ),
     ],
 )

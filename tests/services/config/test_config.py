@@ -5,6 +5,7 @@ import pytest
 
 from aerosource.config import ArchetypeSettings, InstrumentSettings, StationSettings, load_settings
 from aerosource.config.alerts import AlertSettings, RouteSettings
+from aerosource.config.facilities import FacilitySettings
 from aerosource.config.servers import InfluxSettings, KafkaSettings
 from aerosource.errors import InputError
 
@@ -97,6 +98,7 @@ def test_the_manual_lists_every_key():
         StationSettings,
         InstrumentSettings,
         ArchetypeSettings,
+        FacilitySettings,
         KafkaSettings,
         InfluxSettings,
         AlertSettings,

@@ -37,7 +37,8 @@ def test_contributions_are_the_rows_of_the_export(client, finished, mean):
     rows = client.get(f"{TOWN}/contributions", params=PERIOD | {"mean": mean}).json()
     written = (finished.folder / "exported.out").read_bytes()
     assert rows[0]["time"] == "2025-10-20T22:00:00Z"
-    table = pd.read_csv(io.StringIO(pd.DataFrame(rows).to_csv(index=False)), parse_dates=["time"])
+    times = ["time", "end"] if mean else ["time"]
+    table = pd.read_csv(io.StringIO(pd.DataFrame(rows).to_csv(index=False)), parse_dates=times)
     pd.testing.assert_frame_equal(table, exported, rtol=1e-5, check_dtype=False)
     file = client.get(f"{TOWN}/contributions", params=PERIOD | {"mean": mean, "format": "csv"})
     assert file.content == written
@@ -50,7 +51,10 @@ def test_every_route_that_reads_answers_and_is_described(client):
     for path in (each for each in paths if "{" not in each and not each.endswith("preview")):
         response = client.get(path, params=needs.get(path))
         assert response.status_code == 200, (path, response.text)
-        json.loads(response.text, parse_constant=pytest.fail)
+        if path.endswith("brief"):
+            assert response.content.startswith(b"%PDF")
+        else:
+            json.loads(response.text, parse_constant=pytest.fail)
     page = client.get("/api").text
     assert all(path in page for path in document["paths"])
 

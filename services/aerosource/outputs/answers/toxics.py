@@ -224,9 +224,8 @@ def _sentence(split: _Split, sources: list[str]) -> str:
         return f"{name} cannot be given: {split.note}."
     if np.isnan(total[0]):
         value = f"the EU's annual value of {factor * split.limit:g}"
-        verdict = (
-            f"which is under {value}" if total[2] < split.limit else f"so it cannot be judged by {value}"
-        )
+        is_under = total[2] < 0.95 * split.limit  # also once it is rounded
+        verdict = f"which is under {value}" if is_under else f"so it cannot be judged by {value}"
         most = f"{number(factor * total[2])} {unit}"
         return f"{name} is mostly the instrument's noise. Its mean is at most about {most}, {verdict}."
     text = f"{name} averaged {ranged(factor * total, f' {unit}'.rstrip())}"

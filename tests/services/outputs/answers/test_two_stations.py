@@ -123,7 +123,7 @@ def test_weights_by_source_and_by_species_multiply_the_means(answers, simulated,
         "Source;OP (nmol/min/µg);SD;Reference\ntraffic;0,2;0,05;Weber 2021\ndust;0,01;\nships;1;\n"
     )
     (tmp_path / "lead.csv").write_text("species,double\nlead,2\n")
-    means = simulated[0].export("contributions").groupby("source")["value"].mean()
+    means = simulated[0].export().query("station == 'town'").groupby("source")["value"].mean()
     answer = answers.toxics(tmp_path / "op.csv")
     found = answer.table.query("species == 'OP'").set_index("source")
     assert found.loc["traffic", "value"] == pytest.approx(0.2 * means["traffic"], rel=0.03)

@@ -96,7 +96,7 @@ def boxes(locator):
 
 def test_the_report_reads_well_on_a_desktop_and_on_a_phone(finished, tmp_path, view):
     page = view(report_of(finished, tmp_path))
-    episode = page.locator("details").filter(has_not_text="All the evidence").first
+    episode = page.locator("section:has(h3:text('Episodes')) details").first
     episode.locator("summary").click()
     episode.locator(".heatmaplayer image").first.wait_for()
     stack = page.locator(".chart").first
@@ -155,7 +155,7 @@ def test_evidence_and_episodes_have_their_pages_on_which_a_hostile_name_stays_te
     assert any("<b>a," in text for text in page.locator(".key button").all_text_contents())
 
     episodes = running.export("episodes")
-    pages = page.locator("details").filter(has_not_text="All the evidence")
+    pages = page.locator("section:has(h3:text('Episodes')) details")
     assert pages.count() == len(episodes)
     newest = pages.filter(has_text=HOSTILE).first
     newest.locator("summary").click()
