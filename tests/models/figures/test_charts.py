@@ -39,7 +39,9 @@ FIGURES = {
     "station_panels": periods.station_panels(
         MONTHS, {name: {"harbour": PROFILES, "valley": PROFILES} for name in COLOURS}, "µg/m³"
     ),
-    "polar_panels": polar_panels({"dust": cbpf_surface(HOURS / 9, RNG.uniform(0, 360, 240), 1 + HOURS % 5.0, 75)}),
+    "polar_panels": polar_panels(
+        {"dust": cbpf_surface(HOURS / 9, RNG.uniform(0, 360, 240), 1 + HOURS % 5.0, 75)}
+    ),
 }
 
 
