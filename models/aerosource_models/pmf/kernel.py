@@ -15,7 +15,7 @@ import numpy as np
 
 from aerosource_models.arrays import Indices, Matrix, Vector
 from aerosource_models.compilation import compiled
-from aerosource_models.pmf.matmul import times, times_transposed
+from aerosource_models.matmul import times, times_transposed
 
 SWEEPS = 3  # coordinate sweeps in each half step; chosen
 CHECK_EVERY = 10  # iterations between two tests of convergence; chosen

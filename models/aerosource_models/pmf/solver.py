@@ -11,7 +11,7 @@ from aerosource_models.arrays import Indices, Mask, Matrix
 from aerosource_models.observations import Bounds, Observations
 from aerosource_models.parallel import on_all_cores
 from aerosource_models.pmf import kernel
-from aerosource_models.pmf.matmul import LANES
+from aerosource_models.matmul import LANES
 
 OUTLIER_CUT = 4.0  # scaled residual beyond which robust mode downweights a cell (Norris et al., 2014)
 TOLERANCE = 1e-6  # share of the loss that an iteration must gain; chosen

@@ -1,30 +1,26 @@
 """One chain of the native sampler."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
-from aerosource_models.arrays import Indices, Matrix, Vector
+from aerosource_models.arrays import Matrix, Vector
 from aerosource_models.bayesian.native.gaussian import normal_equations
 from aerosource_models.bayesian.native.profiles import update_profiles, update_slab
-from aerosource_models.bayesian.native.rotations import (
-    Directions,
-    Moves,
-    learned_rotations,
-    moves_along,
-    pair_rotations,
-    rotate,
-)
+from aerosource_models.bayesian.native.rotations import Glide, spread_of, rescale, rotate, rotations_among
 from aerosource_models.bayesian.native.series import set_stretch, update_series
-from aerosource_models.bayesian.native.slides import slide
 from aerosource_models.bayesian.native.state import State, kernel
 from aerosource_models.bayesian.problem import NOISE_SHAPE, Problem
 from aerosource_models.bayesian.starts import Start
 
 PROFILE_UPDATES = 2  # in a sweep; they share their normal equations, and so cost little
-ACCEPTANCE = 0.35  # share of the proposed rotations, at which their steps are aimed
-ADAPT_EVERY = 50  # sweeps
+ACCEPTANCE = 0.7  # share of the proposed rotations, at which their steps are aimed
+FIRST_STEP, LONGEST_STEP, STEPS, MOST_STOPS = 0.2, 1.0, 12, 400  # see `Glide`; chosen
+SEEN_WEIGHT = 0.1
+METRIC_DRAWS = 30  # the most from which a metric is learnt
+ADAPT_EVERY, ADAPT_THINNING = 25, 5  # sweeps
 
 
 class Trace(NamedTuple):
@@ -35,6 +31,7 @@ class Trace(NamedTuple):
     scale: Matrix
     precision: Vector
     density: Vector
+    accepted: Vector
 
 
 class Chain:
@@ -56,45 +53,31 @@ class Chain:
         )
         for k in range(sources):
             set_stretch(problem.steps, start.growth[k], self.state.stretch[k])
-        self._follow(pair_rotations(sources))
+        self._learn(FIRST_STEP, start.h[None], start.w[None], start.scale[None])
 
-    def _follow(self, directions: Directions) -> None:
-        self.directions = directions
-        self.moves = moves_along(directions, *self.problem.values.shape)
-        self.accepted = np.zeros(len(directions.steps), np.int64)
+    def _learn(self, step: float, h: Matrix, w: Matrix, scale: Matrix) -> None:
+        spread = spread_of(self.problem, h, w, scale[:, None] * self.state.stretch.T)
+        spread += SEEN_WEIGHT * rotations_among(h, w, scale)
+        self.glide = Glide.of(spread, min(step, LONGEST_STEP), STEPS, MOST_STOPS)
 
     def run(self, draws: int, thinning: int) -> Trace:
         """Make so many `draws`, with `thinning` sweeps for each."""
         (samples, species), sources = self.problem.values.shape, len(self.state.w)
-        shapes = (samples, sources), (sources, species), (sources,), (), ()
+        shapes = (samples, sources), (sources, species), (sources,), (), (), ()
         trace = Trace(*(np.empty((draws, *shape)) for shape in shapes))
-        _run(self.rng, self.problem, self.state, self.moves, self.accepted, thinning, trace)
+        _run(self.rng, self.problem, self.state, self.glide, thinning, trace)
         return trace
 
-    def adapt(self, sweeps: int, thinning: int) -> Trace:
-        """Run about so many `sweeps`, tuning the rotations' steps. The draws are not from the posterior."""
-        traces, draws = [], max(ADAPT_EVERY // thinning, 1)
-        for _ in range(max(sweeps // ADAPT_EVERY, 1)):
-            self.accepted[:] = 0
-            traces.append(self.run(draws, thinning))
-            steps = self.directions.steps * np.exp(2.5 * (self.accepted / (draws * thinning) - ACCEPTANCE))
-            longest = 0.5 / np.maximum(np.abs(self.directions.generators).max(axis=(1, 2), initial=0), 1e-12)
-            self._follow(self.directions._replace(steps=np.minimum(steps, longest)))
-        return Trace(*map(np.concatenate, zip(*traces, strict=True)))
-
-    def learn(self, trace: Trace) -> None:
-        """Replace the learnt rotations by those along which this chain moved in the `trace`."""
-        sums = trace.w.sum(axis=2)
-        learnt = learned_rotations(trace.h * sums[:, None], np.log(trace.scale * sums))
-        pairs = sums.shape[1] * (sums.shape[1] - 1)
-        self._follow(
-            Directions(
-                *(
-                    np.concatenate([old[:pairs], new])
-                    for old, new in zip(self.directions, learnt, strict=True)
-                )
-            )
-        )
+    def adapt(self, sweeps: int) -> Trace:
+        """Run about so many `sweeps`, tuning the rotations. The draws are not from the posterior."""
+        traces = []
+        for done in range(max(sweeps // ADAPT_EVERY, 1)):
+            traces.append(self.run(ADAPT_EVERY // ADAPT_THINNING, ADAPT_THINNING))
+            later = Trace(*map(np.concatenate, zip(*traces[len(traces) // 2 :], strict=True)))
+            change = 2.5 / np.sqrt(1 + done) * (traces[-1].accepted.mean() - ACCEPTANCE)
+            some = slice(None, None, -math.ceil(len(later.h) / METRIC_DRAWS))
+            self._learn(self.glide.step * np.exp(change), later.h[some], later.w[some], later.scale[some])
+        return later
 
 
 @kernel
@@ -102,32 +85,33 @@ def _run(
     rng: Generator,
     problem: Problem,
     state: State,
-    moves: Moves,
-    accepted: Indices,
+    glide: Glide,
     thinning: int,
     trace: Trace,
 ) -> None:
     (samples, species), sources = problem.values.shape, len(state.w)
-    weighted, terms = np.empty((samples, species)), np.empty(max(samples, species))
-    weight_t, weighted_t = np.zeros((species, samples + 1)), np.zeros((species, samples + 1))
-    squares, cells = 0.0, 0
+    terms, squares, cells = np.empty(max(samples, species)), 0.0, 0
+    weight, weighted = np.zeros((samples + 1, species)), np.zeros((samples + 1, species))
+    weight_t, weighted_t = np.empty((species, samples)), np.empty((species, samples))
     for i in range(samples):
         for j in range(species):
-            weighted[i, j] = weighted_t[j, i + 1] = problem.weight[i, j] * problem.values[i, j]
-            weight_t[j, i + 1] = problem.weight[i, j]
-            squares += weighted[i, j] * problem.values[i, j]
+            weight[i + 1, j] = weight_t[j, i] = problem.weight[i, j]
+            weighted[i + 1, j] = weighted_t[j, i] = problem.weight[i, j] * problem.values[i, j]
+            squares += weighted_t[j, i] * problem.values[i, j]
             cells += problem.weight[i, j] > 0
     q_true, log_prior = 0.0, 0.0
     for draw in range(len(trace.h)):
+        trace.accepted[draw] = 0
         for _ in range(thinning):
-            update_series(rng, problem, weighted, state, terms)
-            pairs, linear = normal_equations(weight_t, weighted_t, state.h)
+            pairs, linear = normal_equations(weight_t, weighted_t, state.w)
+            update_series(rng, problem, state, pairs, linear, terms)
+            pairs, linear = normal_equations(weight, weighted, state.h)
             for _ in range(PROFILE_UPDATES):
                 q_true = max(squares + update_profiles(rng, problem, state, pairs, linear), 0.0)
             update_slab(rng, problem, state, terms)
             state.precision[0] = rng.standard_gamma(NOISE_SHAPE + cells / 2) / (NOISE_SHAPE + q_true / 2)
-            slide(rng, problem, state, terms)
-            log_prior = rotate(rng, problem, state, moves, accepted, terms)
+            trace.accepted[draw] += rotate(rng, problem, state, glide, terms) / thinning
+            log_prior = rescale(rng, problem, state, terms)
         trace.precision[draw] = state.precision[0]
         trace.density[draw] = (
             log_prior + (cells * np.log(state.precision[0]) - state.precision[0] * q_true) / 2

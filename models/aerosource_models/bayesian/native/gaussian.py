@@ -7,6 +7,7 @@ from numpy.random import Generator
 
 from aerosource_models.arrays import Matrix, Vector
 from aerosource_models.bayesian.native.state import kernel
+from aerosource_models.matmul import times
 
 # The rows of the table that describes a box, and holds the work on it.
 LINEAR, LOWER, UPPER, MOVE, CENTRE, AXIS = range(6)
@@ -115,14 +116,17 @@ def factorise(matrix: Matrix, root: Matrix) -> bool:
 
 @kernel
 def normal_equations(weight: Matrix, weighted: Matrix, factor: Matrix) -> tuple[Matrix, Matrix]:
-    """For each row of `weight`: the lower triangle of factor·diag(weight)·factorᵀ, and factor·weighted."""
-    size, length = factor.shape
+    """For each column of `weight`: the lower triangle of factor·diag(weight)·factorᵀ, and factor·weighted."""
+    (size, length), count = factor.shape, weight.shape[1]
     pairs = np.empty((size * (size + 1) // 2, length))
     for a in range(size):
         for b in range(a + 1):
             for i in range(length):
                 pairs[a * (a + 1) // 2 + b, i] = factor[a, i] * factor[b, i]
-    return np.dot(weight, pairs.T), np.dot(weighted, factor.T)
+    gram, linear = np.empty((len(pairs), count)), np.empty((size, count))
+    times(pairs, weight, gram)
+    times(factor, weighted, linear)
+    return gram, linear
 
 
 @kernel

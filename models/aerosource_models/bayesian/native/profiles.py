@@ -19,6 +19,7 @@ from aerosource_models.bayesian.native.state import TINY, State, kernel
 from aerosource_models.bayesian.problem import LOCAL_SCALE, SLAB_SHAPE, Problem
 
 CELL_STEP = 2.0  # standard deviation of a proposal, in the logarithm of a horseshoe's scale
+BLUNTING = 1e-4  # of the horseshoe's pole at zero, in `profile_slope`; chosen
 
 
 @kernel
@@ -46,6 +47,53 @@ def profile_density(problem: Problem, state: State, k: int, w: Vector, local: Ve
 
 
 @kernel
+def _pole(state: State, j: int, w: float) -> float:
+    """Given an entry, u = (λ/LOCAL_SCALE)² has about the density 1/((u + s)(u + 1)). Return that s."""
+    return 1 / ((state.shrinkage[j] * LOCAL_SCALE) ** 2 * (1 / w**2 + 1 / state.slab[0]))
+
+
+@kernel
+def profile_slope(problem: Problem, state: State, k: int, w: Vector, slope: Vector) -> None:
+    """Fill `slope` with about the derivative of a row's log prior, if its λ follow `carry_local_scales`.
+
+    With λ integrated out, an entry's density is near log(s)/(s − 1)·√(1 + √s·(τ·LOCAL_SCALE/c)²)/(1 + W²/c²).
+    """
+    slab = state.slab[0]
+    for j in range(len(w)):
+        slope[j] = problem.anchor_weight[k, j] * (problem.anchor[k, j] - w[j])
+        if problem.cells[j]:
+            square, cut = (state.shrinkage[j] * LOCAL_SCALE) ** 2, slab / (slab + w[j] ** 2)
+            s = _pole(state, j, w[j]) + BLUNTING
+            in_s = 1 / (s * math.log(s)) - 1 / (s - 1) + square / (4 * (slab * math.sqrt(s) + square * s))
+            slope[j] += 2 * w[j] * cut * (in_s * cut / square - 1 / slab)
+        else:
+            slope[j] -= 1 / problem.level
+
+
+@kernel
+def carry_local_scales(problem: Problem, state: State, w: Matrix, local: Matrix) -> float:
+    """Fill `local` with the λ that have, given `w`, the quantiles that the state's have given its own W.
+
+    The quantiles are those of the density in `_pole`. Returns the log Jacobian, in log λ.
+    """
+    log_jacobian = 0.0
+    for k in range(w.shape[0]):
+        for j in range(w.shape[1]):
+            local[k, j] = state.local[k, j]
+            if problem.cells[j]:
+                u = (state.local[k, j] / LOCAL_SCALE) ** 2
+                s, new_s = _pole(state, j, state.w[k, j]), _pole(state, j, w[k, j])
+                log_s, new_log_s = math.log(s), math.log(new_s)
+                above = math.log((u + s) / (u + 1)) / log_s
+                new_u = -new_s * math.expm1((above - 1) * new_log_s) / math.expm1(above * new_log_s)
+                local[k, j] = LOCAL_SCALE * math.sqrt(new_u)
+                density = u * (s - 1) / ((u + s) * (u + 1) * log_s)
+                new_density = new_u * (new_s - 1) / ((new_u + new_s) * (new_u + 1) * new_log_s)
+                log_jacobian += math.log(density / new_density)
+    return log_jacobian
+
+
+@kernel
 def update_profiles(rng: Generator, problem: Problem, state: State, pairs: Matrix, linear: Matrix) -> float:
     """Draw W, with each species' sources as one block. Return Q, less the weighted sum of squares of X.
 
@@ -57,10 +105,10 @@ def update_profiles(rng: Generator, problem: Problem, state: State, pairs: Matri
     for j in range(species):
         for a in range(sources):
             for b in range(a + 1):
-                precision[a, b] = precision[b, a] = noise * pairs[j, a * (a + 1) // 2 + b]
+                precision[a, b] = precision[b, a] = noise * pairs[a * (a + 1) // 2 + b, j]
             precision[a, a] += problem.anchor_weight[a, j]
         for a in range(sources):
-            box[LINEAR, a] = noise * linear[j, a] + problem.anchor_weight[a, j] * problem.anchor[a, j]
+            box[LINEAR, a] = noise * linear[a, j] + problem.anchor_weight[a, j] * problem.anchor[a, j]
             for b in range(sources):
                 box[LINEAR, a] -= precision[a, b] * w[b, j]
         if problem.cells[j]:
@@ -78,9 +126,9 @@ def update_profiles(rng: Generator, problem: Problem, state: State, pairs: Matri
         move_in_box(rng, precision, box, root)
         for a in range(sources):
             w[a, j] = max(w[a, j] + box[MOVE, a], TINY)
-            squares -= 2 * linear[j, a] * w[a, j]
+            squares -= 2 * linear[a, j] * w[a, j]
             for b in range(a + 1):
-                squares += (2 if a > b else 1) * pairs[j, a * (a + 1) // 2 + b] * w[a, j] * w[b, j]
+                squares += (2 if a > b else 1) * pairs[a * (a + 1) // 2 + b, j] * w[a, j] * w[b, j]
     return squares
 
 

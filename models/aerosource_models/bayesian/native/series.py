@@ -13,7 +13,6 @@ from aerosource_models.bayesian.native.gaussian import (
     UPPER,
     accepts,
     move_in_box,
-    normal_equations,
     sum_of_logs,
 )
 from aerosource_models.bayesian.native.state import TINY, State, kernel
@@ -59,6 +58,26 @@ def series_density(
 
 
 @kernel
+def series_slope(walk: bool, h: Vector, scale: float, stretch: Vector, slope: Vector, terms: Vector) -> None:
+    """Fill `slope` with the derivative of `series_density` in `h`. `terms` is scratch space."""
+    samples = len(stretch)
+    if not walk:
+        for i in range(samples + 1):
+            slope[i] = -h[i] / scale**2
+        return
+    for i in range(samples):
+        width, step = scale * stretch[i], h[i + 1] - h[i]
+        terms[i] = 2 * step / (width * width + step * step)
+    slope[samples] = 0
+    for i in range(samples):
+        width = scale * stretch[i]
+        slope[i] = terms[i] - width / (math.pi * (width * width + h[i] * h[i]) * share_above_zero(h[i], width))
+    following = slope[1:]
+    for i in range(samples):
+        following[i] -= terms[i]
+
+
+@kernel
 def set_stretch(steps: Vector, growth: float, stretch: Vector) -> None:
     """Fill `stretch` with the width of each of the walk's `steps`, in units of its scale."""
     for i in range(len(steps)):
@@ -67,18 +86,17 @@ def set_stretch(steps: Vector, growth: float, stretch: Vector) -> None:
 
 
 @kernel
-def update_series(rng: Generator, problem: Problem, weighted: Matrix, state: State, terms: Vector) -> None:
+def update_series(rng: Generator, problem: Problem, state: State, pairs: Matrix, linear: Matrix, terms: Vector) -> None:
     """Draw H: each sample's sources as one block, then many samples at once, which a smooth walk ties.
 
-    `weighted` is X/σ², samples × species. `terms` is scratch space.
+    `pairs` and `linear` are the `normal_equations` of each sample, given W. `terms` is scratch space.
     """
-    pairs, linear = normal_equations(problem.weight, weighted, state.w)
     links, ceiling = _as_normal(rng, problem.series > 0, state)
     _shift_runs(rng, problem.series > 0, state, pairs, linear, links, ceiling, 1)
     length = 2 << int(rng.random() * LONGEST_RUN)
     if problem.series > 0:
         _shift_runs(rng, True, state, pairs, linear, links, ceiling, length)
-    fit = np.empty((2, len(linear)))
+    fit = np.empty((2, linear.shape[1]))
     for k in range(len(state.w)):
         _fit_of(state, k, pairs, linear, fit)
         if problem.series > 0:
@@ -138,15 +156,15 @@ def _shift_runs(
         for i in range(first, end):
             pair = 0
             for a in range(sources):
-                own, pull = h[a, i + 1], noise * linear[i, a]
+                own, pull = h[a, i + 1], noise * linear[a, i]
                 for b in range(a):
-                    entry = noise * pairs[i, pair + b]
+                    entry = noise * pairs[pair + b, i]
                     precision[a, b] += entry
                     pull -= entry * h[b, i + 1]
                     box[LINEAR, b] -= entry * own
                 pair += a + 1
-                precision[a, a] += noise * pairs[i, pair - 1]
-                box[LINEAR, a] += pull - noise * pairs[i, pair - 1] * own
+                precision[a, a] += noise * pairs[pair - 1, i]
+                box[LINEAR, a] += pull - noise * pairs[pair - 1, i] * own
                 box[LOWER, a] = max(box[LOWER, a], -own)
                 box[UPPER, a] = min(box[UPPER, a], ceiling[i + 1, a] - own)
         for a in range(sources):
@@ -161,17 +179,17 @@ def _shift_runs(
 @kernel
 def _fit_of(state: State, k: int, pairs: Matrix, linear: Matrix, fit: Matrix) -> None:
     """Each sample's log likelihood, as a function of this source's x alone, is fit[1]·x − fit[0]·x²/2."""
-    for i in range(len(linear)):
+    for i in range(linear.shape[1]):
         fit[0, i], fit[1, i] = (
-            state.precision[0] * pairs[i, k * (k + 3) // 2],
-            state.precision[0] * linear[i, k],
+            state.precision[0] * pairs[k * (k + 3) // 2, i],
+            state.precision[0] * linear[k, i],
         )
     for other in range(len(state.w)):
         if other == k:
             continue
         pair, h = max(k, other) * (max(k, other) + 1) // 2 + min(k, other), state.h[other]
-        for i in range(len(linear)):
-            fit[1, i] -= state.precision[0] * pairs[i, pair] * h[i + 1]
+        for i in range(linear.shape[1]):
+            fit[1, i] -= state.precision[0] * pairs[pair, i] * h[i + 1]
 
 
 @kernel

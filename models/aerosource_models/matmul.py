@@ -1,4 +1,4 @@
-"""The solver's two matrix products, for tables that fit in the processor's cache.
+"""The two matrix products of the solver and the sampler, for tables that fit in the processor's cache.
 
 BLAS first copies both operands into a layout of its own, which for a few sources costs as much as the
 arithmetic. These work in place, on tiles of 4 × 2 vectors that stay in registers. numba has no vector type,
@@ -11,13 +11,15 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic
 
 from aerosource_models.arrays import Matrix
 from aerosource_models.compilation import compiled
 
-ROWS, COLUMNS, LANES = 4, 2, 4  # a tile's rows, its vectors in a row, and the numbers in a vector
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+LANES = 8 if "+avx512f" in _FEATURES else 4  # numbers in a vector of the processor that numba compiles for
+ROWS, COLUMNS = 4, 2  # a tile's rows, and its vectors in a row
 MOST_CELLS = 200_000  # of the larger operand; beyond the cache, BLAS's copying pays; chosen
 
 _ir: Any = cgutils.ir  # type: ignore[attr-defined]
@@ -55,6 +57,14 @@ def _sums(builder: Any, steps: Any, operands: Callable[[Any], tuple[list[Any], l
             term = builder.fmul(left[r], right[c], flags=["contract"])
             builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
     return [builder.load(total) for total in sums]
+
+
+def _sum_of_lanes(builder: Any, vector: Any) -> Any:
+    while (half := vector.type.count // 2) > 0:
+        places = _ir.VectorType(_ir.IntType(32), half)
+        low, high = (builder.shuffle_vector(vector, vector, places([*range(at, at + half)])) for at in (0, half))
+        vector = builder.fadd(low, high)
+    return builder.extract_element(vector, _ir.IntType(32)(0))
 
 
 def _tables(context: Any, builder: Any, signature: Any, values: Any) -> list[_Table]:
@@ -96,12 +106,17 @@ def _transposed_tile(_: Any, left: Any, right: Any, out: Any, row: Any, column: 
 
         steps = builder.udiv(left.shape[1], row.type(LANES))
         for total, (r, c) in zip(_sums(builder, steps, operands), _TILE, strict=True):
-            number = builder.extract_element(total, row.type(0))
-            for lane in range(1, LANES):
-                number = builder.fadd(number, builder.extract_element(total, row.type(lane)))
-            builder.store(number, out.cell(rows[r], columns[c]))
+            builder.store(_sum_of_lanes(builder, total), out.cell(rows[r], columns[c]))
 
     return types.void(left, right, out, types.intp, types.intp), emit
+
+
+@compiled()
+def aligned(rows: int, columns: int) -> Matrix:
+    """Return an empty table that begins on a cache line. A vector across two lines takes twice as long."""
+    room = np.empty(rows * columns + 8)
+    first = -(np.int64(room.ctypes.data) // 8) % 8
+    return room[first : first + rows * columns].reshape(rows, columns)
 
 
 @compiled()

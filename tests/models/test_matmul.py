@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aerosource_models.pmf import matmul
+from aerosource_models import matmul
 
 
 @given(st.integers(1, 11), st.integers(1, 11), st.integers(1, 37))
