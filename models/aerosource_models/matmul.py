@@ -62,7 +62,9 @@ def _sums(builder: Any, steps: Any, operands: Callable[[Any], tuple[list[Any], l
 def _sum_of_lanes(builder: Any, vector: Any) -> Any:
     while (half := vector.type.count // 2) > 0:
         places = _ir.VectorType(_ir.IntType(32), half)
-        low, high = (builder.shuffle_vector(vector, vector, places([*range(at, at + half)])) for at in (0, half))
+        low, high = (
+            builder.shuffle_vector(vector, vector, places([*range(at, at + half)])) for at in (0, half)
+        )
         vector = builder.fadd(low, high)
     return builder.extract_element(vector, _ir.IntType(32)(0))
 

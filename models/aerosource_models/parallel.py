@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import TypeVar
 
@@ -11,6 +12,7 @@ from threadpoolctl import ThreadpoolController
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
+_most_cores = ContextVar("most_cores", default=2**20)
 
 
 @cache
@@ -31,6 +33,16 @@ def single_threaded_blas() -> AbstractContextManager[object]:
     return _thread_pools().limit(limits=1, user_api="blas")
 
 
+@contextmanager
+def with_cores(count: int) -> Iterator[None]:
+    """Hold `on_all_cores` to so many cores in this thread, as other work has the rest."""
+    token = _most_cores.set(count)
+    try:
+        yield
+    finally:
+        _most_cores.reset(token)
+
+
 def on_all_cores(work: Callable[[Task], Outcome], tasks: Iterable[Task]) -> Iterator[Outcome]:
     """Yield ``work(task)`` for each task, in the order of the tasks.
 
@@ -41,5 +53,9 @@ def on_all_cores(work: Callable[[Task], Outcome], tasks: Iterable[Task]) -> Iter
     tasks
         The argument of each call.
     """
-    with single_threaded_blas(), ThreadPoolExecutor(usable_cores()) as pool:
-        yield from pool.map(work, tasks)
+    with single_threaded_blas():
+        if (cores := min(usable_cores(), _most_cores.get())) == 1:
+            yield from map(work, tasks)
+            return
+        with ThreadPoolExecutor(cores) as pool:
+            yield from pool.map(work, tasks)

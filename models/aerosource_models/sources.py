@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from aerosource_models.uncertainty import NoiseModel
 # Share of a source's standard deviation, up to which its error counts as measured; chosen.
 MEASURED_WITHIN = 0.5
 PRIOR_WIDTH = 1.5  # times its standard deviation, within which an unmeasured source is held; chosen
+MOST_PATTERNS = 256  # of gaps, whose errors a model remembers
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,7 @@ class SourceModel:
     levels: Levels
     counted: Vector
 
-    @property
+    @cached_property
     def typical_uncertainty(self) -> Vector:
         """The uncertainty of each species at its baseline, in µg/m³."""
         return self.noise.at(self.levels.usual)
@@ -131,6 +133,17 @@ class SourceModel:
         measured
             For each species, whether the hour has a value.
         """
+        if (errors := self._errors.get(measured.tobytes())) is None:
+            errors = self._relative_error(measured)
+            if len(self._errors) < MOST_PATTERNS:
+                self._errors[measured.tobytes()] = errors
+        return errors
+
+    @cached_property
+    def _errors(self) -> dict[bytes, Vector]:
+        return {}
+
+    def _relative_error(self, measured: Mask) -> Vector:
         design = (self.profiles.values / (self.typical_uncertainty * self.scatter))[:, measured]
         design = design * self.spread[:, None] * ~self.event_only[:, None]
         prior = 1 / PRIOR_WIDTH**2

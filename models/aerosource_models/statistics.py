@@ -7,6 +7,7 @@ import numpy as np
 from aerosource_models.arrays import Indices, Mask, Matrix, Vector
 
 Z90 = 1.6449  # half the width of a normal 90% interval, in standard deviations
+INTERVAL = np.array([[0], [-Z90], [Z90]])  # a value and that interval's ends, in standard deviations from it
 
 
 def quantiles(table: Matrix, share: float) -> Vector:
@@ -59,10 +60,12 @@ def correlations(left: Matrix, right: Matrix) -> Matrix:
     Matrix
         m × n. It is 0 for a constant column, and everywhere if fewer than three rows are complete.
     """
-    complete = ~np.isnan(left).any(axis=1) & ~np.isnan(right).any(axis=1)
-    if complete.sum() < 3:
+    if np.isnan(left.sum() + right.sum()):
+        complete = ~np.isnan(left).any(axis=1) & ~np.isnan(right).any(axis=1)
+        left, right = left[complete], right[complete]
+    if len(left) < 3:
         return np.zeros((left.shape[1], right.shape[1]))
-    return cosines(*(table[complete] - table[complete].mean(axis=0) for table in (left, right)))
+    return cosines(*(table - table.mean(axis=0) for table in (left, right)))
 
 
 def cosines(left: Matrix, right: Matrix) -> Matrix:
@@ -78,7 +81,7 @@ def cosines(left: Matrix, right: Matrix) -> Matrix:
     Matrix
         m × n. It is 0 for a column of zeros.
     """
-    lengths = np.outer(np.linalg.norm(left, axis=0), np.linalg.norm(right, axis=0))
+    lengths = np.outer(*(np.sqrt(np.einsum("ij,ij->j", table, table)) for table in (left, right)))
     return left.T @ right / np.where(lengths > 0, lengths, np.inf)
 
 

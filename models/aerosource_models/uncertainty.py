@@ -1,7 +1,7 @@
 """The uncertainty model: from hourly means to the values and uncertainties that a fit uses."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -54,9 +54,28 @@ class Measurements:
         A long sample stays joined where its rows stay neighbours.
         """
         parts = {name: table[rows][:, columns] for name, table in vars(self).items()}
-        at, joined = np.arange(len(self.values))[rows], np.zeros(parts["continues"].shape, dtype=bool)
-        joined[1:] = parts["continues"][1:] & (at[1:] == at[:-1] + 1)[:, None]
+        joined = np.zeros(parts["continues"].shape, dtype=bool)
+        if len(joined) > 1:
+            at = np.arange(len(self.values))[rows]
+            joined[1:] = parts["continues"][1:] & (at[1:] == at[:-1] + 1)[:, None]
         return type(self)(**parts | {"continues": joined})
+
+
+class CellNoise(NamedTuple):
+    """Some values, each with its `noise`, the `limit` up to which that is all, and a `factor` on the result."""
+
+    values: Matrix
+    noise: Matrix
+    limit: Matrix
+    factor: Matrix
+
+    def uncertainty(self, fitted: Matrix | None = None) -> Matrix:
+        """Return it by the rules of `NoiseModel.observe`. That of a missing value means nothing."""
+        level = (
+            self.values if fitted is None else np.maximum((self.values + fitted) / 2, LEAST_LEVEL * fitted)
+        )
+        above = np.sqrt((MODEL_ERROR * level) ** 2 + self.noise**2)
+        return np.where(level > self.limit, above, 5 / 6 * self.noise) * self.factor
 
 
 @dataclass(frozen=True)
@@ -90,16 +109,18 @@ class NoiseModel:
             fit. Otherwise a value that is low by chance weighs more than one that is high, and pulls the
             fit down. This step is the project's own.
         """
-        return Observations.of(*self.with_uncertainty(measured, fitted), continues=measured.continues)
+        noise = self.of(measured)
+        return Observations.of(noise.values, noise.uncertainty(fitted), continues=measured.continues)
 
-    def with_uncertainty(self, measured: Measurements, fitted: Matrix | None = None) -> tuple[Matrix, Matrix]:
-        """Return the two tables of `observe`, unchecked. A missing value's uncertainty means nothing."""
-        values = measured.values + measured.censored * self.limit / 2
-        level = values if fitted is None else np.maximum((values + fitted) / 2, LEAST_LEVEL * fitted)
-        from_stated = np.hypot(MODEL_ERROR * level, np.hypot(measured.stated, measured.censored * self.limit))
-        uncertainty = np.where(np.isnan(measured.stated), self.at(level), from_stated * self.factor)
-        uncertainty *= np.where(measured.questionable, WEAK_FACTOR, 1)
-        return values, uncertainty
+    def of(self, measured: Measurements) -> CellNoise:
+        """Return the part of `observe` that does not depend on the fit."""
+        unstated, hidden = np.isnan(measured.stated), measured.censored * self.limit
+        return CellNoise(
+            measured.values + hidden / 2,
+            np.where(unstated, self.limit, np.sqrt(measured.stated**2 + hidden**2)),
+            np.where(unstated, self.limit, -np.inf),
+            np.where(measured.questionable, WEAK_FACTOR * self.factor, self.factor),
+        )
 
     def at(self, level: Matrix) -> Matrix:
         """Return the uncertainty, in µg/m³, of values for which the instrument states none.
@@ -109,8 +130,7 @@ class NoiseModel:
         level
             Concentrations in µg/m³, with the species along the last axis.
         """
-        above = np.hypot(MODEL_ERROR * level, self.limit)
-        return np.where(level > self.limit, above, 5 / 6 * self.limit) * self.factor
+        return CellNoise(level, self.limit, self.limit, self.factor).uncertainty()
 
     def select(self, columns: Indices) -> Self:
         """Return the model of the species at the positions `columns`."""

@@ -14,11 +14,10 @@ from aerosource_models.apportionment.gap_filling import Filler, Surroundings, co
 from aerosource_models.apportionment.imputation import Imputation
 from aerosource_models.apportionment.mass_limit import MASS_ERROR, MASS_FLOOR, mass_limit, shares_within
 from aerosource_models.arrays import Mask, Matrix, Vector
-from aerosource_models.observations import Observations
 from aerosource_models.pmf.solver import OUTLIER_CUT
 from aerosource_models.sources import PRIOR_WIDTH, Profiles, SourceModel
-from aerosource_models.statistics import Z90, interval
-from aerosource_models.uncertainty import MODEL_ERROR, Measurements
+from aerosource_models.statistics import INTERVAL, interval
+from aerosource_models.uncertainty import MODEL_ERROR, CellNoise, Measurements
 
 # Times a source's standard deviation; with a larger error, it may be undetermined; chosen.
 INFERRED_WITHIN = 1.0
@@ -109,6 +108,10 @@ class Apportioner:
         self._deviation = model.profiles.deviation
         self._mixing = model.profiles.mixing + (refitted.mixing if refitted else 0)
         self._filler = filler
+        # Far beyond the range in which a profile was learnt, only its tracers can be trusted.
+        untrusted = self._profiles * ~(model.tracers | model.event_only[:, None])
+        self._profile_variance = self._deviation**2 + untrusted**2
+        self._learnt = (model.mean + LEARNT_RANGE * model.spread) * ~model.event_only
 
     def hour(
         self, now: Measurements, mass: float | None, surroundings: Surroundings, sampled: Matrix | None = None
@@ -131,8 +134,8 @@ class Apportioner:
         model, profiles = self._model, self._profiles
         if self._by_sample:
             now = replace(now, length=np.ones_like(now.length))
-        observed = model.noise.observe(now)
-        x = observed.values[0]
+        noise = CellNoise(*(each[0] for each in model.noise.of(now)))
+        x = noise.values
         seen = ~np.isnan(x)
         if not seen.any():
             nothing = np.full((3, len(profiles) + len(x) + 1), np.nan)
@@ -144,10 +147,13 @@ class Apportioner:
 
         evidence = self._evidence(x, mass, surroundings)
         free = evidence.free
-        g, sigma, root_weight, design = self._solve(now, x, evidence)
+        of_seen = CellNoise(
+            *(each[seen] for each in noise._replace(factor=noise.factor * np.sqrt(now.length[0])))
+        )
+        g, sigma, root_weight, design = self._solve(of_seen, seen, evidence)
         if self._by_sample and mass is not None and mass > 0:
             evidence = _with_mass(evidence, mass, float(g.sum()))
-            g, sigma, root_weight, design = self._solve(now, x, evidence)
+            g, sigma, root_weight, design = self._solve(of_seen, seen, evidence)
         if sampled is not None and (np.isnan(sampled).any() or free[model.event_only].any()):
             sampled = None
         g = g if sampled is None else sampled[0]
@@ -166,7 +172,8 @@ class Apportioner:
             covariance *= np.outer(ratio, ratio)
 
         from_long = np.zeros(len(g))
-        from_long[free] = _share_of_information(design[: len(sigma)], now.length[0, seen] > 1)
+        if (long := now.length[0, seen] > 1).any():
+            from_long[free] = _share_of_information(design[: len(sigma)], long)
         # A long sample says nothing of how a source varies among its hours.
         within_sample = (WITHIN_SAMPLE * from_long) ** 2 * g * (g + model.mean) / 2
         undetermined = np.array(evidence.basis) == Basis.UNDETERMINED
@@ -183,7 +190,7 @@ class Apportioner:
             g, contributions[2] = contributions[0].copy(), np.maximum(contributions[2], g)
         contributions[2] += evidence.hinted
         contributions[:, undetermined] = np.nan
-        species = self._species(observed, g * ~(undetermined & model.event_only), covariance, evidence)
+        species = self._species(noise, g * ~(undetermined & model.event_only), covariance, evidence)
 
         if mass is None:
             counted = model.counted[seen]
@@ -198,44 +205,42 @@ class Apportioner:
             contributions,
             tuple(evidence.basis),
             species,
-            unexplained + np.array([0, -Z90, Z90]) * error,
+            unexplained + INTERVAL[:, 0] * error,
             total,
             q_over_qexp,
         )
 
-    def _species(self, observed: Observations, g: Vector, covariance: Matrix, evidence: _Evidence) -> Matrix:
+    def _species(self, noise: CellNoise, g: Vector, covariance: Matrix, evidence: _Evidence) -> Matrix:
         """The measured values with their noise, and in the gaps the fit, combined with the imputation."""
         model, profiles = self._model, self._profiles
+        measured = noise.values + INTERVAL * (noise.uncertainty() / model.noise.factor)
+        if not (missing := np.isnan(noise.values)).any():
+            return measured
         fit_variance = ((profiles.T @ covariance) * profiles.T).sum(axis=1) + g**2 @ self._deviation**2
         filled = interval(g @ profiles, fit_variance + (model.noise.at(g @ profiles) * model.scatter) ** 2)
-        x, noise = observed.values[0], observed.uncertainty[0] / model.noise.factor
         filled = combined(filled, evidence.imputation)
         filled[2] += evidence.hinted @ profiles
-        return np.where(np.isnan(x), filled, x + np.outer([0, -Z90, Z90], noise))
+        return np.where(missing, filled, measured)
 
     def _beyond(self, g: Vector) -> Vector:
         """How far each source is beyond the range in which it was learnt. No two events are alike."""
-        model = self._model
-        return np.maximum(g - (model.mean + LEARNT_RANGE * model.spread) * ~model.event_only, 0)
+        return np.maximum(g - self._learnt, 0)
 
     def _solve(
-        self, now: Measurements, x: Vector, evidence: _Evidence
+        self, noise: CellNoise, seen: Mask, evidence: _Evidence
     ) -> tuple[Vector, Vector, Vector, Matrix]:
         """Robust non-negative least squares: the contributions, and the final σ, root weights and design."""
-        model, profiles, seen = self._model, self._profiles, ~np.isnan(x)
-        g, fitted = np.zeros(len(profiles)), np.fmax(x, model.levels.usual)
-        # Far beyond the range in which a profile was learnt, only its tracers can be trusted.
-        profile_variance = self._deviation**2 + (profiles * ~(model.tracers | model.event_only[:, None])) ** 2
-        of_seen, root_length = profiles.T[seen], np.sqrt(now.length)
+        x, free, profiles = noise.values, evidence.free, self._profiles[:, seen]
+        g, fitted, of_free = np.zeros(len(free)), np.fmax(x, self._model.levels.usual[seen]), profiles[free].T
+        design, target = np.concatenate([of_free, evidence.design[:, free]]), np.append(x, evidence.target)
         for done in range(REWEIGHTINGS):
-            sigma = (model.noise.with_uncertainty(now, fitted[None])[1] * root_length)[0]
-            sigma = np.sqrt(sigma**2 + self._beyond(g) ** 2 @ profile_variance)[seen]
-            residual = np.abs(x - fitted)[seen] / sigma * (done > 0)
+            sigma = noise.uncertainty(fitted)
+            if (g > self._learnt).any():
+                sigma = np.sqrt(sigma**2 + self._beyond(g) ** 2 @ self._profile_variance[:, seen])
             # A species that the others contradict loses its pull, so that one fault cannot hold a source.
-            root_weight = OUTLIER_CUT / np.maximum(residual, OUTLIER_CUT) / sigma
-            design = np.concatenate([of_seen * root_weight[:, None], evidence.design])[:, evidence.free]
-            target = np.concatenate([x[seen] * root_weight, evidence.target])
-            g[evidence.free] = nnls(design, target, maxiter=1000)[0]
+            root_weight = 1 / (np.maximum(np.abs(x - fitted) / OUTLIER_CUT, sigma) if done else sigma)
+            design[: len(x)], target[: len(x)] = of_free * root_weight[:, None], x * root_weight
+            g[free] = nnls(design, target, maxiter=1000)[0]
             fitted = g @ profiles
         return g, sigma, root_weight, design
 
@@ -263,11 +268,11 @@ class Apportioner:
         stand_ins = self._filler.stand_ins(
             np.where(clear, x, np.nan), lacking, surroundings, bool(events.any())
         )
-        used, regular = ~np.isnan(stand_ins.value), self._profiles.T * ~model.event_only
-        design = np.vstack([np.diag(1 / width), regular[used] / stand_ins.uncertainty[used, None]])
-        target = np.append(
-            (model.mean * held + nearby) / width, (stand_ins.value / stand_ins.uncertainty)[used]
-        )
+        design, target = np.diag(1 / width), (model.mean * held + nearby) / width
+        if (used := ~np.isnan(stand_ins.value)).any():
+            regular = self._profiles.T[used] * ~model.event_only
+            design = np.vstack([design, regular / stand_ins.uncertainty[used, None]])
+            target = np.append(target, (stand_ins.value / stand_ins.uncertainty)[used])
         for k in np.flatnonzero(lacking).tolist():
             lost = model.tracers[k] & ~clear
             known = (

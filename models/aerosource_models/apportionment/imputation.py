@@ -10,10 +10,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg.lapack import dtrtri
 from scipy.optimize import nnls
 
 from aerosource_models.arrays import Indices, Mask, Matrix, Vector
-from aerosource_models.statistics import Z90, rows_by_pattern
+from aerosource_models.statistics import INTERVAL, Z90, rows_by_pattern
 
 REACH = 48  # h around a gap from which its edges count; chosen
 LEAST_TRAINING_HOURS = 48  # hours with a value, for a column to be used; chosen
@@ -65,9 +66,7 @@ class Imputation:
     @property
     def bounds(self) -> Matrix:
         """The value, and the lower and upper ends of its 90% interval: 3 × species, in µg/m³."""
-        return np.maximum(
-            (self.value + self.floor) * np.exp(np.outer([0, -Z90, Z90], self.error)) - self.floor, 0
-        )
+        return np.maximum((self.value + self.floor) * np.exp(INTERVAL * self.error) - self.floor, 0)
 
 
 @dataclass(frozen=True)
@@ -102,15 +101,16 @@ class Imputer:
         self._centre = np.nansum(logs, axis=0) / count
         self._spread = np.maximum(np.sqrt(np.nansum((logs - self._centre) ** 2, axis=0) / count), 0.05)
         self._usable = count >= LEAST_TRAINING_HOURS
-        self._training = self._scores(training)
-        self._range = _quantile(self._training, 0.02) - MARGIN, _quantile(self._training, 0.98) + MARGIN
+        self._training = self._scores_of(logs)
+        low, high = _quantile(self._training, np.array([[0.02], [0.98]]))
+        self._range = low - MARGIN, high + MARGIN
         self._regressions: dict[bytes, _Regression] = {}
 
     def _log(self, table: Matrix) -> Matrix:
         return np.hstack([np.log(np.maximum(table[:, :-ANGLES], 0) + self._floors), table[:, -ANGLES:]])
 
-    def _scores(self, table: Matrix) -> Matrix:
-        return np.where(self._usable, (self._log(table) - self._centre) / self._spread, np.nan)
+    def _scores_of(self, logs: Matrix) -> Matrix:
+        return np.where(self._usable, (logs - self._centre) / self._spread, np.nan)
 
     @cached_property
     def _precision(self) -> Matrix:
@@ -144,7 +144,7 @@ class Imputer:
             The hour's row in `around`.
         """
         species, first = len(self._floor), max(row - REACH, 0)
-        scores, row = self._scores(around[first : row + REACH + 1]), row - first
+        scores, row = self._scores_of(self._log(around[first : row + REACH + 1])), row - first
         within = np.clip(scores, *self._range)
         seen, missing = within[row] == scores[row], np.isnan(scores[row])
         wanted = np.flatnonzero((missing & self._usable)[:species])
@@ -180,27 +180,25 @@ class Imputer:
                 * weight
             )
             y = self._whole_training[:, wanted] * weight
-            slopes, held_out = map(
-                np.array,
-                zip(*(_ridge(x, y, share * (weight**2).sum()) for share in self._ridges), strict=True),
-            )
+            slopes, held_out = _ridges(x, y, np.multiply(self._ridges, (weight**2).sum()))
             best, columns = (np.abs(held_out) * known).sum(axis=1).argmin(axis=0), np.arange(len(wanted))
             residuals = np.where(known, held_out[best, :, columns].T / np.maximum(weight, 1e-9), np.nan)
             self._regressions[key] = _Regression(slopes[best, :, columns].T, _variance_parts(residuals))
         return self._regressions[key]
 
 
-def _ridge(x: Matrix, y: Matrix, penalty: float) -> tuple[Matrix, Matrix]:
-    """The slopes, and the residuals that each block of hours would have if it were left out."""
-    gain = np.linalg.solve(x.T @ x + penalty * np.diag(np.arange(x.shape[1]) > 0), x.T)
-    slopes = gain @ y
-    held_out = y - x @ slopes
-    for start in range(0, len(x), HELD_OUT):
-        block = slice(start, start + HELD_OUT)
-        # A little over 1, as a block that holds all of a species' hours would leave nothing to fit.
-        rest = (1 + 1e-9) * np.eye(len(x[block])) - x[block] @ gain[:, block]
-        held_out[block] = np.linalg.solve(rest, held_out[block])
-    return slopes, held_out
+def _ridges(x: Matrix, y: Matrix, penalties: Vector) -> tuple[Matrix, Matrix]:
+    """For each penalty: the slopes, and the residuals that each block of hours would have if left out."""
+    gram, penalised = x.T @ x, np.diag(np.arange(x.shape[1]) > 0)
+    roots = np.array([dtrtri(np.linalg.cholesky(gram + each * penalised), lower=1)[0] for each in penalties])
+    x, rest = (np.pad(each, ((0, -len(y) % HELD_OUT), (0, 0))) for each in (x, y))
+    whitened = x @ roots.mT
+    slopes = roots.mT @ (whitened.mT @ rest)
+    blocks = whitened.reshape(len(roots), -1, HELD_OUT, x.shape[1])
+    residuals = (rest - x @ slopes).reshape(len(roots), -1, HELD_OUT, y.shape[1])
+    # A little over 1, as a block that holds all of a species' hours would leave nothing to fit.
+    held_out = np.linalg.solve((1 + 1e-9) * np.eye(HELD_OUT) - blocks @ blocks.mT, residuals)
+    return slopes, held_out.reshape(len(roots), -1, y.shape[1])[:, : len(y)]
 
 
 def _variance_parts(residuals: Matrix) -> Matrix:
@@ -220,7 +218,7 @@ def _robust_deviation(table: Matrix) -> Vector:
     return _quantile(np.abs(table), 0.9) / Z90
 
 
-def _quantile(table: Matrix, share: float) -> Vector:
+def _quantile(table: Matrix, share: Matrix | float) -> Vector:
     """Of each column's numbers, or NaN. Sorting puts NaN last, and is far quicker than `nanquantile`."""
     count = (~np.isnan(table)).sum(axis=0)
     return np.sort(table, axis=0)[(share * count).astype(int), np.arange(table.shape[1])]

@@ -10,7 +10,7 @@ import numpy as np
 from aerosource_models.apportionment.gap_filling import Surroundings
 from aerosource_models.apportionment.imputation import REACH, Imputer
 from aerosource_models.arrays import Matrix, Vector
-from aerosource_models.statistics import Z90
+from aerosource_models.statistics import INTERVAL
 from aerosource_models.uncertainty import Measurements, NoiseModel, estimate_limits
 
 # Stronger than for a library's species, as a few days must do for training. Tuned on the Taichung winter.
@@ -73,15 +73,15 @@ def limits_or_guess(limits: Vector, values: Matrix) -> Vector:
     return np.where(np.isnan(limits) & (size > 0), 0.1 * size, limits)
 
 
-def with_noise(noise: NoiseModel, now: Measurements) -> Matrix:
-    """Return one hour's measured values with the 90% intervals of their noise: 3 × species, in µg/m³.
+def with_noise(limits: Vector, measured: Measurements) -> Matrix:
+    """Return measured values with the 90% intervals of their noise: hours × 3 × species, in µg/m³.
 
     Parameters
     ----------
-    noise
-        Of the species.
-    now
-        One row × the species.
+    limits
+        In µg/m³. Where one is NaN, it is guessed in each hour, as by `limits_or_guess`.
+    measured
+        Hours × the species.
     """
-    observed = noise.observe(now)
-    return observed.values[0] + np.outer([0, -Z90, Z90], observed.uncertainty[0] / noise.factor)
+    noise = NoiseModel(limits_or_guess(limits, measured.values[None]), np.ones(len(limits))).of(measured)
+    return noise.values[:, None] + INTERVAL * noise.uncertainty()[:, None]

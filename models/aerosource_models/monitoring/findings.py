@@ -84,6 +84,25 @@ class Layout:
             for c, each in zip(channels, identities, strict=True)
         ]
         self.analysers = {key: np.array([each == key for each in keys]) for key in dict.fromkeys(keys) if key}
+        self._masks: dict[tuple[str, ...], Mask] = {}
+
+    def where(self, attribute: Literal["roles", "kinds", "formulas"], *wanted: str) -> Mask:
+        """Return which channels have one of the `wanted` roles, kinds or formulas. Do not change it."""
+        if (key := (attribute, *wanted)) not in self._masks:
+            self._masks[key] = np.isin(getattr(self, attribute), wanted)
+            self._masks[key].flags.writeable = False
+        return self._masks[key]
+
+    @cached_property
+    def kinds_by_instrument(self) -> list[tuple[str, Mask]]:
+        """Each instrument's elements, ions, carbon and fragments."""
+        kinds = [self.kinds == kind for kind in ("element", "ion", "carbon", "fragment")]
+        return [
+            (name, own & kind)
+            for name, own in self.by_instrument.items()
+            for kind in kinds
+            if any(own & kind)
+        ]
 
 
 layout_of = lru_cache(maxsize=1024)(Layout)
@@ -145,7 +164,7 @@ class MonitoredHours:
 
     def having(self, *roles: Role) -> Mask:
         """Return which columns have one of these roles."""
-        return np.logical_or.reduce([self.layout.roles == role for role in roles])
+        return self.layout.where("roles", *roles)
 
     def of(self, instrument: str) -> Mask:
         """Return which columns are this instrument's."""
@@ -155,10 +174,15 @@ class MonitoredHours:
         """Return a mask of the columns that marks this one."""
         return np.arange(len(self.channels)) == column
 
-    @property
+    @cached_property
     def strong(self) -> Mask:
         """The species and mass columns whose baseline is well above their detection limit."""
         return self.having("species", "mass") & (self.usual > STRONG * self.limit)
+
+    @cached_property
+    def zeroed(self) -> Matrix:
+        """The values, with 0 for those that are missing."""
+        return np.where(np.isnan(self.values), 0, self.values)
 
     @cached_property
     def rise(self) -> Matrix:
@@ -241,11 +265,17 @@ def run_start(sure: Mask, likely: Mask, gap: Mask) -> Indices:
     return np.where(likely & (np.maximum.accumulate(np.where(sure, rows, -1)) >= first), first, -1)
 
 
+def counts_in(cells: Mask, groups: Sequence[Mask]) -> Matrix:
+    """Return, as groups × rows, how many of a row's `cells` are true in each of some groups of columns."""
+    return np.array(groups, np.float32).reshape(len(groups), cells.shape[1]) @ cells.T.astype(np.float32)
+
+
 def row_quantile(values: Matrix, share: float) -> Vector:
     """Return each row's quantile, without interpolation, or NaN for a row with no value."""
-    ordered = np.sort(np.column_stack([values, np.full(len(values), np.nan)]), axis=1)
-    last = np.maximum((~np.isnan(values)).sum(axis=1) - 1, 0)
-    return ordered[np.arange(len(values)), np.round(share * last).astype(int)]
+    if not values.shape[1]:
+        return np.full(len(values), np.nan)
+    last = np.maximum(values.shape[1] - 1 - np.isnan(values).sum(axis=1), 0)
+    return np.sort(values, axis=1)[np.arange(len(values)), np.rint(share * last).astype(int)]
 
 
 def second_highest(values: Matrix) -> Vector:

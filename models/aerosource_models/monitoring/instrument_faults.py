@@ -14,6 +14,7 @@ from aerosource_models.monitoring.findings import (
     Finding,
     MonitoredHours,
     by_column,
+    counts_in,
     row_quantile,
     run_start,
     spanning,
@@ -45,6 +46,9 @@ def codes(table: MonitoredHours) -> Iterator[Finding]:
     """
     values, checked = table.values, table.having("species", "gas")
     listed = is_one_of(values / table.layout.units, (*CODES, 99, 99.9, 99.99)) & checked
+    below = checked & ~listed & (values < -np.maximum(FAR_BELOW * table.limit, table.usual))
+    if not (listed.any() or below.any()):
+        return
     again = np.zeros_like(listed)
     again[2:] = listed[2:] & (values[2:] > 0) & (values[2:] == values[1:-1]) & (values[2:] == values[:-2])
     again &= ~table.continues
@@ -52,7 +56,6 @@ def codes(table: MonitoredHours) -> Iterator[Finding]:
     for j in np.flatnonzero(again.any(axis=0) | (listed & far).any(axis=0)).tolist():
         since = run_start((again | (listed & far))[:, j], listed[:, j], np.isnan(values[:, j]))
         yield Finding("missing-value code", (table.instruments[j],), table.only(j), since, values[:, j])
-    below = checked & ~listed & (values < -np.maximum(FAR_BELOW * table.limit, table.usual))
     yield from by_column("out of range", table, below, values)
 
 
@@ -83,35 +86,40 @@ def stuck(table: MonitoredHours) -> Iterator[Finding]:
     judged = table.having("species", "mass", "gas")
     measured = ~np.isnan(values) & judged
     # Each value is compared with the last one before it, so that a gap ends no run.
-    last = np.maximum.accumulate(np.where(measured, np.arange(len(values))[:, None], 0), axis=0)
-    repeats = np.zeros(values.shape, dtype=bool)
-    repeats[1:] = np.abs(values[1:] - np.take_along_axis(values, last[:-1], 0)) <= np.where(
-        table.having("mass"), FLICKER, 1e-9
-    ) * np.abs(values[1:])
+    width = values.shape[1]
+    last = np.maximum.accumulate(measured * np.arange(len(values), dtype=np.int32)[:, None], axis=0)
+    before = values.take(last[:-1] * width + np.arange(width, dtype=np.int32))
+    repeats, flicker = np.zeros(values.shape, dtype=bool), np.where(table.having("mass"), FLICKER, 1e-9)
+    repeats[1:] = np.abs(values[1:] - before) <= flicker * np.abs(values[1:])
+    # The bulk of the mass does not vanish from air that usually holds plenty.
+    bulk = table.layout.everywhere | table.layout.where("formulas", "NO3", "EC")
+    vanished = (values == 0) & (bulk & (table.usual > np.maximum(PLENTY * table.limit, LEAST_BULK)))
     if (repeats & ~table.continues).sum(axis=0).max(initial=0) < STUCK_SAMPLES - 1:
         return
-    groups = [(name, table.of(name) & judged) for name in dict.fromkeys(table.instruments)]
+    groups = [(name, own & judged) for name, own in table.layout.by_instrument.items()]
     groups += [(name, own) for (name, _), own in table.layout.analysers.items()]
-    found = np.zeros(values.shape, dtype=bool)
-    unmoved, numbers = repeats | ~measured, measured & (values != 0) & ~table.below_limit
-    for instrument, own in groups:
-        frozen = unmoved[:, own].all(axis=1) & (numbers[:, own].sum(axis=1) >= 3) & ~found[:, own].all(axis=1)
-        if frozen.any():
+    found, masks = np.zeros(values.shape, dtype=bool), [own for _, own in groups]
+    moved, numbers = measured & ~repeats, measured & (values != 0) & ~table.below_limit
+    stands = (counts_in(moved, masks) == 0) & (counts_in(numbers, masks) >= 3)
+    for (instrument, own), still in zip(groups, stands, strict=True):
+        if still.any() and (frozen := still & ~found[:, own].all(axis=1)).any():
             known, continues = np.any([measured[:, own], (table.continues & measured)[:, own]], axis=2)
             since = _repeats_start(frozen, known, continues, STUCK_SAMPLES * ones)
             found |= np.outer(since >= 0, own)
             yield Finding("stuck", (instrument,), own, since, ones)
     # A species' value at or under its median may be the number that stands for a non-detect.
     well_detected = (values > np.maximum(STRONG * table.limit, table.usual / 2)) & ~table.below_limit
-    well_detected &= ~np.isclose(values, table.usual, 0.02) & table.having("species")
-    # The bulk of the mass does not vanish from air that usually holds plenty.
-    bulk = table.layout.everywhere | np.isin(table.layout.formulas, ("NO3", "EC"))
-    vanished = (values == 0) & bulk & (table.usual > np.maximum(PLENTY * table.limit, LEAST_BULK))
+    well_detected &= ~(np.abs(values - table.usual) <= 1e-8 + 0.02 * np.abs(table.usual)) & table.having(
+        "species"
+    )
     # A monitor at the top of its range may be in a storm, so the chemistry judges that.
-    of_mass = table.having("mass") & ~table.below_limit & ~is_one_of(values / table.layout.units, TOPS)
+    mass, of_mass = table.having("mass"), table.having("mass") & ~table.below_limit
+    of_mass[:, mass] &= ~is_one_of(values[:, mass] / table.layout.units[mass], TOPS)
     same = repeats & (well_detected | vanished | of_mass)
     for j in np.flatnonzero(same.sum(axis=0) >= STUCK_SAMPLES - 1).tolist():
         column, continues = values[:, j], table.continues[:, j]
+        if _repeats_start(same[:, j], measured[:, j], continues, STUCK_SAMPLES * ones).max() < 0:
+            continue
         needed = _needed(column, repeats[:, j], continues)
         # A chromatograph may give a lost peak to its neighbour.
         ions = (own for own in table.layout.analysers.values() if own[j] and table.layout.kinds[j] == "ion")
@@ -120,8 +128,8 @@ def stuck(table: MonitoredHours) -> Iterator[Finding]:
             scale = 10.0 ** np.floor(np.log10(np.where(np.abs(column) > 0, np.abs(column), 1)) - 1)
             needed[np.abs(column / scale - np.round(column / scale)) > 1e-6] = STUCK_SAMPLES
             # Nitrate does fade on hot afternoons, but not from one hour to the next.
-            before = column[last[np.maximum(_run_starts(repeats[:, j], measured[:, j]) - 1, 0), j]]
-            sudden = (before > table.usual[j] / 2) | (table.layout.formulas[j] in ("S", "SO4"))
+            earlier = column[last[np.maximum(_run_starts(repeats[:, j], measured[:, j]) - 1, 0), j]]
+            sudden = (earlier > table.usual[j] / 2) | (table.layout.formulas[j] in ("S", "SO4"))
             sudden |= raised.any(axis=1)
             needed[vanished[:, j]] = np.where(sudden, STUCK_SAMPLES, STUCK_IF_COARSE)[vanished[:, j]]
         since = _repeats_start(same[:, j], measured[:, j], table.continues[:, j], needed)

@@ -4,6 +4,7 @@ The rules are this project's own.
 """
 
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from aerosource_models.monitoring.findings import (
     Finding,
     MonitoredHours,
     by_column,
+    counts_in,
     row_quantile,
     run_start,
     second_highest,
@@ -40,12 +42,12 @@ def unit_jumps(table: MonitoredHours) -> Iterator[Finding]:
     """
     strong = table.strong
     rise = np.abs(table.values[:, strong]) / table.usual[strong]
-    inorganic = np.isin(table.layout.kinds[strong], ("element", "ion"))
+    inorganic = table.layout.where("kinds", "element", "ion")[strong]
     extreme = (rise >= UNIT_ERROR) | ((rise > 0) & (rise * 2 * UNIT_ERROR <= 1))
-    for instrument in dict.fromkeys(table.instruments):
-        own = table.of(instrument)[strong]
-        if not extreme[:, own].any():
-            continue
+    groups = [own[strong] for own in table.layout.by_instrument.values()]
+    far, above_zero, known = (counts_in(cells, groups) for cells in (extreme, rise > 0, rise >= 0))
+    suspect = ((far > 0) & (2 * (above_zero - far) <= known)).any(axis=1)  # no other can pass the tests below
+    for instrument, own in compress(zip(table.layout.by_instrument, groups, strict=True), suspect):
         ours, upper = (row_quantile(rise[:, own], share) for share in (0.5, 0.75))
         # No air raises nearly every element and ion at once.
         diverse = (own & inorganic).sum() >= DIVERSE and row_quantile(
@@ -71,12 +73,13 @@ def unit_jumps(table: MonitoredHours) -> Iterator[Finding]:
 def level_jumps(table: MonitoredHours) -> Iterator[Finding]:
     """Find a wrong flow or a closed inlet: all of an instrument's elements, ions or spectrum move alone."""
     layout, rise = table.layout, table.rise
-    if not table.strong.any():
+    groups = [(name, own) for name, own in layout.kinds_by_instrument if (own & table.strong).any()]
+    known, high, not_low = (
+        counts_in(cells, [own for _, own in groups])
+        for cells in (rise >= 0, rise >= ALL_UP, rise * ALL_DOWN > 1)
+    )
+    if not ((known >= TOGETHER) & ((2 * high >= known) | (not_low == 0))).any():
         return
-    groups = [(name, own & (layout.kinds == kind)) for name, own in layout.by_instrument.items() for kind in (
-        "element", "ion", "carbon", "fragment"
-    )]  # fmt: skip
-    groups = [(name, own) for name, own in groups if (own & table.strong).any()]
     mass = np.fmax.reduce(rise[:, table.having("mass")], axis=1, initial=np.nan)
     levels = np.column_stack([*(row_quantile(rise[:, own], 0.5) for _, own in groups), mass])
     for i, (instrument, own) in enumerate(groups):
@@ -88,7 +91,7 @@ def level_jumps(table: MonitoredHours) -> Iterator[Finding]:
         against = levels[:, i] / np.nan_to_num(row_quantile(others, 0.5), nan=1)
         since = run_start(down, against * ALL_DOWN / 2 <= 1, np.isnan(highest))
         # Organics all come from one smoke, and a few crustal elements from one dust.
-        unrelated = own & table.strong & np.isin(layout.formulas, NO_DUST)
+        unrelated = own & table.strong & layout.where("formulas", *NO_DUST)
         if unrelated.sum() > 1 and (levels[:, i] >= ALL_UP).any():
             lower = np.minimum(row_quantile(ours, 0.25), row_quantile(rise[:, unrelated], 0.5))
             ordinary = row_quantile(ours, 0.75) < ORDINARY_SPREAD * lower
@@ -104,7 +107,7 @@ def lone_spikes(table: MonitoredHours) -> Iterator[Finding]:
     large = species & (table.values > np.maximum(LEAST_SPIKE, SPIKE * (table.usual + table.limit)))
     if not large.any():
         return
-    rise, organic = table.rise_above_noise, np.isin(table.layout.formulas, ("OC", "Org"))
+    rise, organic = table.rise_above_noise, table.layout.where("formulas", "OC", "Org")
     alone = rise > np.where(organic, SPIKE, SPIKE / ALONE) * np.maximum(second_highest(rise), 1)[:, None]
     excess = np.fmax.reduce((table.values - table.usual)[:, table.having("mass")], axis=1, initial=np.nan)
     lately: Vector = np.fmax.reduce(trailing(excess, MASS_LASTS), axis=1)

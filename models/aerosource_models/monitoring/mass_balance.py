@@ -58,6 +58,7 @@ class _Weights(NamedTuple):
     dust: Vector
     organic: Mask
     within_mass: Vector  # the least share of it that the mass monitor's inlet lets in
+    kinds: Mask  # a row for each kind of species, of which organics are carbon
 
 
 @lru_cache(maxsize=1024)
@@ -70,14 +71,17 @@ def _weights(layout: Layout) -> _Weights:
 
     crust = {name: share for name, share in CRUST.items() if name in ("Si", "Al", "Fe", "Ca", "Ti")}
     cut = min((_size_cut(each.name) for each in layout.channels if each.role == "mass"), default=np.nan)
+    organic = layout.where("formulas", "OC", "Org") | (layout.kinds == "fragment")
+    kinds = np.where(organic, "carbon", layout.kinds)
     return _Weights(
         once(layout.roles == "species"),
         sum(map(once, layout.analysers.values()), np.zeros(len(layout.names))),
         compound_mass(layout.names),
         np.array([SMOKE_PER.get(each, np.nan) for each in layout.formulas]),
         np.array([COARSE * 100 / crust.get(each, np.nan) for each in layout.formulas]),
-        np.isin(layout.formulas, ("OC", "Org")) | (layout.kinds == "fragment"),
+        organic,
         np.array([1 / COARSE if _size_cut(each.inlet or "") > cut else 1 for each in layout.channels]),
+        np.unique(kinds)[:, None] == kinds,
     )
 
 
@@ -91,50 +95,60 @@ def _size_cut(name: str) -> float:
 def lost_signals(table: MonitoredHours) -> Iterator[Finding]:
     """Find an analyser that shows next to none of what all air with that much mass holds."""
     mass, layout = _mass_in(table), table.layout
-    # The most mass that each value allows. A non-detect with no number says nothing.
-    allowed = np.where(table.values == 0, np.nan, np.abs(table.values)) / layout.least_share
-    most = {  # sea air has little ammonium, but then plenty of the analyser's other species
-        key: np.maximum(
-            np.fmax.reduce(allowed[:, own], axis=1),
-            np.nansum(table.values[:, own], axis=1) / LEAST_OF_ANALYSER,
-        )
-        for key, own in layout.analysers.items()
-    }
     least = np.where(mass >= NOISE, np.minimum(mass, HAZY), np.nan)
+    most = {}
+    for key, own in layout.analysers.items():
+        # The most mass that each value allows. A non-detect with no number says nothing.
+        values = table.values[:, own & layout.everywhere]
+        allowed = _most(
+            np.where(values == 0, np.nan, np.abs(values)), 1 / layout.least_share[own & layout.everywhere]
+        )
+        # Sea air has little ammonium, but then plenty of the analyser's other species.
+        most[key] = np.maximum(allowed, table.zeroed @ own / LEAST_OF_ANALYSER)
+    if not any((each < least).any() for each in most.values()):
+        return
     for (instrument, family), own in layout.analysers.items():
         # A blank filter is blank for all of its analysers.
         blank = np.any([each < least for (name, _), each in most.items() if name == instrument], axis=0)
         ours = most[instrument, family]
         if (sure := blank & (ours < COARSE * least)).any():
             since = run_start(sure, ours < APART * HAZY, np.isnan(ours))
-            yield Finding(DISAGREE, (instrument,), own, since, np.nansum(table.values[:, own], axis=1))
+            yield Finding(DISAGREE, (instrument,), own, since, table.zeroed @ own)
 
 
 def _too_high(table: MonitoredHours, mass: Vector, code: Mask) -> Indices:
     """The runs of hours in which the mass is more than the chemistry allows, or has risen without it."""
     weights, values = _weights(table.layout), table.values * _slack(table)
-    shown = (np.maximum(np.nan_to_num(values), 0) * weights.once) @ weights.compound
+    shown = np.fmax(values, 0) @ (weights.once * weights.compound)
     has_organics = (~np.isnan(values[:, weights.organic])).any(axis=1)
-    smoke = np.where(has_organics, 0, np.fmax.reduce(values * weights.smoke, axis=1))
-    hidden = np.array([smoke, np.fmax.reduce(values * weights.dust, axis=1)]).clip(0)
+    smoke = np.where(has_organics, 0, _most(values, weights.smoke))
+    hidden = np.array([smoke, _most(values, weights.dust)]).clip(0)
     proved = APART * shown + np.nansum(hidden, axis=0) + UNMEASURED
     sure = mass > proved + UNSEEN * np.isnan(hidden).sum(axis=0) * ~code
     j = int(table.having("mass").argmax())
     if not table.strong[j]:
         return run_start(sure, mass > proved - (1 - 2 / COARSE) * np.nansum(hidden, axis=0), np.isnan(mass))
 
+    own = table.rise[:, j]
+    risen = (own > RISES_ALONE) & (mass > table.usual[j] + UNMEASURED)
+    if not (sure | risen).any():
+        return np.full(len(mass), -1)
     rise = np.where(table.having("species"), table.rise * _slack(table), np.nan)
     seen = np.fmax(rise, table.rise_above_noise)
-    major = np.fmax.reduce(seen[:, np.isin(table.layout.formulas, MAJOR)], axis=1, initial=np.nan)
-    own, others = table.rise[:, j], np.fmax(major, second_highest(seen))
+    major = np.fmax.reduce(seen[:, table.layout.where("formulas", *MAJOR)], axis=1, initial=np.nan)
+    others = np.fmax(major, second_highest(seen))
     would_show_dust = ~np.isnan(seen * weights.dust).all(axis=1)
-    sure |= (
-        (own > RISES_ALONE * np.maximum(others, 1)) & would_show_dust & (mass > table.usual[j] + UNMEASURED)
-    )
+    sure |= risen & (own > RISES_ALONE * others) & would_show_dust
     typical = np.where(would_show_dust, row_quantile(rise, 0.5), np.fmax(row_quantile(rise, 0.5), 1))
     likely = (own > STILL_ALONE * typical) & ~(major >= own)
     clear = has_organics | ~(seen[:, ~np.isnan(weights.smoke)] >= SMOKY).any(axis=1) | (mass > 2 * UNSEEN)
     return run_start(sure & clear, likely & clear, np.isnan(mass))
+
+
+def _most(values: Matrix, weights: Vector) -> Vector:
+    """Each row's largest weighted value, among the columns that have a weight."""
+    own = ~np.isnan(weights)
+    return np.fmax.reduce(values[:, own] * weights[own], axis=1, initial=np.nan)
 
 
 def false_masses(table: MonitoredHours) -> Iterator[Finding]:
@@ -144,11 +158,10 @@ def false_masses(table: MonitoredHours) -> Iterator[Finding]:
         return
     j = int(table.having("mass").argmax())
     code = is_one_of(mass / table.channels[j].unit, (*CODES, *TOPS))
-    parts, slack = np.maximum(np.nan_to_num(table.values), 0) * weights.once, _slack(table)
-    inside = parts * weights.within_mass / slack
-    total = inside.sum(axis=1)
-    kinds = np.where(weights.organic, "carbon", table.layout.kinds)
-    largest = np.max([inside[:, kinds == kind].sum(axis=1) for kind in set(kinds.tolist())], axis=0)
+    by_kind = (
+        np.fmax(table.values, 0) / _slack(table) @ (weights.kinds * weights.once * weights.within_mass).T
+    )
+    total, largest = by_kind.sum(axis=1), by_kind.max(axis=1)
     # One analyser can be wrong, but hardly two, unless they share a file with a wrong unit.
     outvoted = (total - largest > ONE_SPECIES * mass + NEXT_TO_NONE) & (total < APART * UNIT_ERROR * mass)
     low = (total > APART * mass.clip(0) + NOISE) & (outvoted | (mass < NEXT_TO_NONE))
@@ -171,7 +184,9 @@ def false_species(table: MonitoredHours) -> Iterator[Finding]:
     mass, weights = _mass_in(table), _weights(table.layout)
     mass[2:][(mass[2:] == mass[1:-1]) & (mass[2:] == mass[:-2]) & ~_continued(table)[2:]] = np.nan  # stuck?
     most = APART * mass.clip(0) + NOISE
-    values = np.nan_to_num(table.values) * weights.within_mass / _slack(table)
+    if not (np.fmax(table.values, 0).sum(axis=1) > ONE_SPECIES * mass.clip(0) + NOISE).any():
+        return
+    values = table.zeroed * weights.within_mass / _slack(table)
     named = table.layout.kinds != "other"
     over = named & (values > np.where(weights.organic, APART, ONE_SPECIES) * mass.clip(0)[:, None] + NOISE)
     too_much = ONE_SPECIES * mass.clip(0) + NEXT_TO_NONE
@@ -191,8 +206,10 @@ def _mass_in(table: MonitoredHours) -> Vector:
     return np.fmax.reduce(table.values[:, table.having("mass")], axis=1, initial=np.nan)
 
 
-def _slack(table: MonitoredHours) -> Matrix:
+def _slack(table: MonitoredHours) -> Matrix | float:
     """For each cell, the factor by which its sample's air may differ from that of the mass's."""
+    if np.max(table.length) < UNLIKE * min(float(np.min(table.length)), 1):
+        return 1.0
     length = np.broadcast_to(table.length, table.values.shape)
     ratio = length / length[:, table.having("mass")].max(axis=1, keepdims=True, initial=1)
     return np.where((ratio >= UNLIKE) | (ratio * UNLIKE <= 1), COARSE, 1)

@@ -38,7 +38,10 @@ MANY = 6  # species, which are too many to be all below their limits; chosen
 def is_one_of(values: Matrix, codes: tuple[float, ...]) -> Mask:
     """Return which `values` equal one of the `codes`, but for the rounding of a change of unit."""
     rounded = np.round(values, 6)
-    return np.logical_or.reduce([rounded == code for code in codes])
+    found = rounded == codes[0]
+    for code in codes[1:]:
+        found |= rounded == code
+    return found
 
 
 def failed_samples(values: Matrix, below_limit: Mask, channels: tuple[Channel, ...]) -> Indices:

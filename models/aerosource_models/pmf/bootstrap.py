@@ -36,6 +36,8 @@ class Run:
         For each source, the index of the original one that it follows best, or `UNMAPPED`.
     absent
         Which sources were constant in the samples drawn. They keep the solution's profile.
+    q_over_qexp
+        Of the fit, if that gave it.
     """
 
     rows: Indices
@@ -44,6 +46,7 @@ class Run:
     loss: float
     mapping: Indices
     absent: Mask
+    q_over_qexp: float = np.nan
 
     @property
     def mapped(self) -> Mask:
@@ -114,7 +117,7 @@ def bootstrap_run(
     before, after = start.mean(axis=0), fit.contributions.mean(axis=0)
     scale = np.divide(after, before, out=np.ones(len(r)), where=free & (before * after > 0))
     found = np.where(absent[:, None], profiles, fit.profiles * scale[:, None])
-    return Run(rows, fit.contributions / scale, found, fit.loss, mapping, absent)
+    return Run(rows, fit.contributions / scale, found, fit.loss, mapping, absent, fit.q_over_qexp)
 
 
 def pool_runs(runs: Sequence[Matrix], uncertainty: Vector) -> Profiles:
@@ -129,7 +132,7 @@ def pool_runs(runs: Sequence[Matrix], uncertainty: Vector) -> Profiles:
     """
     mean = np.mean(runs, axis=0)
     # An hour that holds contributions g of the mean profiles is fitted in a run by g @ transfer.
-    transfers = [np.linalg.lstsq((run / uncertainty).T, (mean / uncertainty).T)[0].T for run in runs]
+    transfers = (mean / uncertainty) @ np.linalg.pinv(np.array(runs) / uncertainty)
     return Profiles(mean, np.std(runs, axis=0), np.var(transfers, axis=0))
 
 

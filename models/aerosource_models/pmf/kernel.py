@@ -15,7 +15,7 @@ import numpy as np
 
 from aerosource_models.arrays import Indices, Matrix, Vector
 from aerosource_models.compilation import compiled
-from aerosource_models.matmul import times, times_transposed
+from aerosource_models.matmul import aligned, times, times_transposed
 
 SWEEPS = 3  # coordinate sweeps in each half step; chosen
 CHECK_EVERY = 10  # iterations between two tests of convergence; chosen
@@ -52,6 +52,13 @@ def _copy(source: Matrix, target: Matrix) -> None:
     for k in range(source.shape[0]):
         for i in range(source.shape[1]):
             target[k, i] = source[k, i]
+
+
+@_kernel
+def _aligned_copy(table: Matrix) -> Matrix:
+    copy = aligned(table.shape[0], table.shape[1])
+    _copy(table, copy)
+    return copy
 
 
 @_kernel
@@ -186,31 +193,32 @@ def _extrapolate(factor: Matrix, previous: Matrix, step: float, lower: Matrix, u
 
 @_kernel
 def _reweight(
-    x: Matrix, precision: Matrix, long_samples: Indices, cut: float, fitted: Matrix, w: Matrix, wx: Matrix
-) -> float:
-    """Set the weights `w` and weighted values `wx` for the next step, and return Huber's loss."""
-    loss = 0.0
+    x: Matrix, precision: Matrix, long_samples: Indices, cuts: Vector, fitted: Matrix, w: Matrix, wx: Matrix
+) -> tuple[float, float]:
+    """Set the weights `w` and weighted values `wx` for the next step. Return Huber's loss, and Q(robust)."""
+    q, squares = 0.0, 0.0
     for j in range(x.shape[0]):
         for i in range(x.shape[1]):
             r = abs(x[j, i] - fitted[j, i]) * precision[j, i]
-            capped = min(r, cut)
-            loss += capped * (2 * r - capped)
-            w[j, i] = precision[j, i] * precision[j, i] * cut / max(r, cut)
-            wx[j, i] = w[j, i] * x[j, i]
+            capped = min(r, cuts[i])
+            q += capped * r
+            squares += capped * capped
+            weight = precision[j, i] * precision[j, i] * cuts[i] / max(r, cuts[i])
+            w[j, i], wx[j, i] = weight, weight * x[j, i]
     for sample in range(long_samples.shape[0]):
         # Giving each hour the sample's residual, at 1/hours of its weight, majorises its loss (Jensen).
         j, first, hours = long_samples[sample, 0], long_samples[sample, 1], long_samples[sample, 2]
-        residual = x[j, first]
+        residual, cut = x[j, first], cuts[first]
         for i in range(first, first + hours):
             residual -= fitted[j, i] / hours
             r = abs(x[j, i] - fitted[j, i]) * precision[j, i]
-            loss -= min(r, cut) * (2 * r - min(r, cut))
+            q, squares = q - min(r, cut) * r, squares - min(r, cut) ** 2
         r = abs(residual) * precision[j, first]
-        loss += min(r, cut) * (2 * r - min(r, cut))
+        q, squares = q + min(r, cut) * r, squares + min(r, cut) ** 2
         for i in range(first, first + hours):
             w[j, i] = precision[j, i] * precision[j, i] * cut / max(r, cut) / hours
             wx[j, i] = w[j, i] * (fitted[j, i] + residual)
-    return loss
+    return 2 * q - squares, q
 
 
 @_kernel
@@ -218,15 +226,15 @@ def solve(
     x: Matrix,
     precision: Matrix,
     long_samples: Indices,
-    cut: float,
-    g: Matrix,
+    cuts: Vector,
+    contributions: Matrix,
     g_rules: Rules,
     f: Matrix,
     f_rules: Rules,
     tolerance: float,
     max_iterations: int,
-) -> tuple[int, float]:
-    """Improve `g` and `f` in place, and return the number of iterations used and the loss.
+) -> tuple[int, float, float]:
+    """Improve the `contributions` and `f` in place. Return the iterations used, the loss and Q(robust).
 
     Parameters
     ----------
@@ -234,29 +242,31 @@ def solve(
         Species × hours: the values, and 1/σ. Both are 0 in missing cells.
     long_samples
         A row (species, first hour, hours) for each sample that spans several hours.
-    cut
-        The scaled residual beyond which a cell is downweighted.
-    g, f
+    cuts
+        For each hour, the scaled residual beyond which a cell is downweighted.
+    contributions, f
         The starting contributions (sources × hours) and profiles (sources × species), within their bounds.
     g_rules, f_rules
         Their constraints.
     tolerance, max_iterations
         It stops when an iteration gains less than that share of the loss, or after so many iterations.
     """
-    (species, hours), sources = x.shape, g.shape[0]
+    (species, hours), sources = x.shape, f.shape[0]
+    x, precision, g = _aligned_copy(x), _aligned_copy(precision), _aligned_copy(contributions)
     pairs = sources * (sources + 1) // 2
-    by_hour, by_species = np.empty((pairs, hours)), np.empty((pairs, species))
-    g_target, f_target = np.empty((sources, hours)), np.empty((sources, species))
-    fitted, w, wx = np.empty((species, hours)), np.empty((species, hours)), np.empty((species, hours))
-    work = np.empty((3, max(hours, species, len(g_rules.tied), len(f_rules.tied))))
-    g_plain, f_plain, g_best, f_best = g.copy(), f.copy(), g.copy(), f.copy()
+    by_hour, by_species = aligned(pairs, hours), aligned(pairs, species)
+    g_target, f_target = aligned(sources, hours), aligned(sources, species)
+    fitted, w, wx = aligned(species, hours), aligned(species, hours), aligned(species, hours)
+    work = aligned(3, max(hours, species, len(g_rules.tied), len(f_rules.tied)))
+    g_plain, f_plain, g_best, f_best = _aligned_copy(g), f.copy(), _aligned_copy(g), f.copy()
+    profiles_move = False
+    for k in range(sources):
+        for j in range(species):
+            profiles_move |= f_rules.lower[k, j] < f_rules.upper[k, j]
 
     times(f.T, g, fitted)
-    best = (
-        _reweight(x, precision, long_samples, cut, fitted, w, wx)
-        + _pull_loss(g, g_rules)
-        + _pull_loss(f, f_rules)
-    )
+    best, q_robust = _reweight(x, precision, long_samples, cuts, fitted, w, wx)
+    best += _pull_loss(g, g_rules) + _pull_loss(f, f_rules)
     if len(g_rules.tied) + len(f_rules.tied):
         best = np.inf  # the start may break a tie, and so fit better than any solution can
     checked = best
@@ -273,12 +283,13 @@ def solve(
         _extrapolate(g, g_plain, stride, g_rules.lower, g_rules.upper)
         _retie(by_hour, g, g_rules, work)
 
-        _pair_products(g, by_hour)
-        times_transposed(by_hour, w, by_species)
-        times_transposed(g, wx, f_target)
-        _descend(by_species, f_target, f, f_rules, work)
+        if profiles_move:
+            _pair_products(g, by_hour)
+            times_transposed(by_hour, w, by_species)
+            times_transposed(g, wx, f_target)
+            _descend(by_species, f_target, f, f_rules, work)
         times(f.T, g, fitted)
-        loss = _reweight(x, precision, long_samples, cut, fitted, w, wx)
+        loss, q = _reweight(x, precision, long_samples, cuts, fitted, w, wx)
         loss += _pull_loss(g, g_rules) + _pull_loss(f, f_rules)
 
         restarted = loss > best
@@ -287,9 +298,9 @@ def solve(
             _copy(g_best, g)
             _copy(f_best, f)
             times(f.T, g, fitted)
-            _reweight(x, precision, long_samples, cut, fitted, w, wx)
+            _reweight(x, precision, long_samples, cuts, fitted, w, wx)
         else:
-            best = loss
+            best, q_robust = loss, q
             step, step_limit = min(1.05 * step, step_limit), min(1.01 * step_limit, 1.0)
             _copy(g, g_best)
             _copy(f, f_best)
@@ -298,6 +309,6 @@ def solve(
             if checked - best <= CHECK_EVERY * tolerance * max(best, 1.0):
                 break
             checked = best
-    _copy(g_best, g)
+    _copy(g_best, contributions)
     _copy(f_best, f)
-    return iteration, best
+    return iteration, best, q_robust

@@ -11,7 +11,7 @@ from aerosource_models.event_hours import Levels
 from aerosource_models.observations import Bounds, Observations
 from aerosource_models.pmf.bootstrap import RUN_TOLERANCE, Run, pool_runs
 from aerosource_models.pmf.screening import TooLittleDataError
-from aerosource_models.pmf.solver import OUTLIER_CUT, PmfFit, Solver, scaled_residuals
+from aerosource_models.pmf.solver import OUTLIER_CUT, Descent, PmfFit, Solver, scaled_residuals
 from aerosource_models.pmf.window import Window
 from aerosource_models.sources import Profiles, SourceModel
 from aerosource_models.statistics import correlations, cosines, daily_cycles, rows_by_pattern
@@ -146,20 +146,21 @@ def refit_window(
         ~observations.missing, LEAST_WINDOW_HOURS, model.counted,
     )  # fmt: skip
 
-    def solver(drawn: Indices, bounds: Bounds | None = None) -> Solver:
-        return Solver(observations.rows(drawn), len(anchor), profile_bounds=bounds)
+    solver, own = Solver(observations, len(anchor)), [criteria[k] for k in regular]
+
+    def descend(drawn: Indices, bounds: Bounds) -> Descent:
+        return solver.within(bounds).descend_on(drawn, anchored.contributions, anchor, RUN_TOLERANCE)
 
     def failed(run: Run) -> Iterator[tuple[int, str]]:
         similarity = np.diag(cosines((run.profiles / typical).T, (anchor / typical).T))
-        series = np.stack([run.contributions, anchored.contributions[run.rows]], axis=-1)
-        hours = rows[run.rows]
-        drawn = {name: gas[hours] for name, gas in gases.items()}
-        for i in np.flatnonzero(a_values * ~run.absent).tolist():
-            failure = _failure(criteria[regular[i]], similarity[i], series[:, i], hour_of_day[hours], drawn)
-            if failure:
-                yield regular[i], failure
+        series, hours = np.hstack([run.contributions, anchored.contributions[run.rows]]), rows[run.rows]
+        found = _failures(
+            own, similarity, series, hour_of_day[hours], {name: gas[hours] for name, gas in gases.items()}
+        )
+        judged = a_values * ~run.absent
+        return ((k, each) for k, each, counts in zip(regular, found, judged, strict=True) if each and counts)
 
-    outcome = window.refit(solver, failed, runs, (seed,))
+    outcome = window.refit(descend, failed, runs, (seed,))
     accepted = outcome.accepted
     failures = tuple((k, criterion, count) for (k, criterion), count in outcome.failures.most_common())
     at_bounds = _entries_at_bounds(model, observations, anchored, window.bounds(a_values / 2))
@@ -171,8 +172,7 @@ def refit_window(
     values[regular], mixing[np.ix_(regular, regular)] = pooled.values, pooled.mixing
     # Runs that are held near the anchor agree with each other however wrong it is, so its error stays.
     deviation[regular] = np.hypot(deviation[regular], pooled.deviation)
-    fits = (solver(run.rows).judge(run.contributions, run.profiles, True) for run in accepted)
-    q_over_qexp = float(np.median([fit.q_over_qexp for fit in fits]))
+    q_over_qexp = float(np.median([run.q_over_qexp for run in accepted]))
     return WindowFit(
         Profiles(values, deviation, mixing), len(rows), len(accepted), q_over_qexp, failures, at_bounds
     )
@@ -311,26 +311,35 @@ def fit_anchor(model: SourceModel, anchor: Matrix, measured: Measurements) -> tu
     return observations, fit
 
 
-def _failure(
-    criteria: Criteria, similarity: float, series: Matrix, hour_of_day: Indices, gases: Mapping[str, Vector]
-) -> str:
-    """Return the first criterion that a source fails, in the words that the store keeps, or "".
+def _failures(
+    criteria: Sequence[Criteria],
+    similarity: Vector,
+    series: Matrix,
+    hour_of_day: Indices,
+    gases: Mapping[str, Vector],
+) -> Iterator[str]:
+    """Yield for each source the first criterion that it fails, in the words that the store keeps, or "".
 
-    `series` is hours × 2: the source's contributions in the run, and those that the anchor gives.
+    `series` is hours × twice the sources: their contributions in the run, and those that the anchor gives.
     """
-    if similarity < criteria.least_likeness:
-        return "likeness to the library"
-    if correlations(series, series)[0, 1] < criteria.least_tracking:
-        return "tracking of the library's series"
-    if criteria.least_daily_cycle is not None:
-        cycles = daily_cycles(series, hour_of_day)
-        if correlations(cycles, cycles)[0, 1] < criteria.least_daily_cycle:
-            return "daily cycle"
-    if criteria.gas and criteria.gas in gases:
-        in_run, by_anchor = correlations(series, gases[criteria.gas][:, None])[:, 0]
-        if in_run < by_anchor - criteria.most_gas_loss:
-            return f"correlation with {criteria.gas}"
-    return ""
+    count, cycles = len(criteria), daily_cycles(series, hour_of_day)
+    tracking, cycle = (np.diag(correlations(each[:, :count], each[:, count:])) for each in (series, cycles))
+    followed = {each.gas for each in criteria}
+    with_gas = {
+        name: correlations(series, gas[:, None])[:, 0] for name, gas in gases.items() if name in followed
+    }
+    for k, each in enumerate(criteria):
+        r = with_gas.get(each.gas or "")
+        if similarity[k] < each.least_likeness:
+            yield "likeness to the library"
+        elif tracking[k] < each.least_tracking:
+            yield "tracking of the library's series"
+        elif each.least_daily_cycle is not None and cycle[k] < each.least_daily_cycle:
+            yield "daily cycle"
+        elif r is not None and r[k] < r[count + k] - each.most_gas_loss:
+            yield f"correlation with {each.gas}"
+        else:
+            yield ""
 
 
 def default_criteria(

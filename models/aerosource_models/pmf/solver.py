@@ -3,15 +3,16 @@
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
 
 from aerosource_models.arrays import Indices, Mask, Matrix
+from aerosource_models.matmul import LANES
 from aerosource_models.observations import Bounds, Observations
 from aerosource_models.parallel import on_all_cores
 from aerosource_models.pmf import kernel
-from aerosource_models.matmul import LANES
 
 OUTLIER_CUT = 4.0  # scaled residual beyond which robust mode downweights a cell (Norris et al., 2014)
 TOLERANCE = 1e-6  # share of the loss that an iteration must gain; chosen
@@ -71,11 +72,15 @@ class PmfFit:
 
 @dataclass(frozen=True)
 class Descent:
-    """A local minimum: contributions (samples × sources), profiles (sources × species) and their loss."""
+    """A local minimum: contributions (samples × sources), profiles (sources × species) and their loss.
+
+    Only that of resampled rows has a `q_over_qexp`.
+    """
 
     contributions: Matrix
     profiles: Matrix
     loss: float
+    q_over_qexp: float = np.nan
 
 
 def fit_pmf(
@@ -218,6 +223,15 @@ def _long_samples(observations: Observations) -> Indices:
     return np.column_stack([species, first, last - first + 1]).astype(np.int64)
 
 
+def _cells(observations: Observations) -> Indices:
+    """The number of values in each row. A long sample counts in its first."""
+    return (~observations.missing & ~observations.continues).sum(axis=1)
+
+
+def _expected(cells: Indices, profiles: Matrix) -> int:
+    return int(cells.sum() - len(profiles) * np.count_nonzero(cells) - profiles.size)
+
+
 def _by_hour(table: Matrix) -> Matrix:
     """Transpose a table, and pad it with empty hours to a whole number of the processor's vectors."""
     hours, columns = table.shape
@@ -244,6 +258,11 @@ def _rules(bounds: Bounds, laid_out: Callable[[Matrix], Matrix]) -> kernel.Rules
         coefficients,
         np.array([(tie.least, tie.most) for tie in ties], dtype=float).reshape(len(ties), 2),
     )
+
+
+@lru_cache(maxsize=32)
+def _non_negative(sources: int, hours: int) -> kernel.Rules:
+    return _rules(Bounds.non_negative(hours, sources), _by_hour)
 
 
 class Solver:
@@ -279,8 +298,8 @@ class Solver:
         self._x = _by_hour(np.where(observations.missing, 0, observations.values))
         self._precision = _by_hour(np.where(observations.missing, 0, 1 / observations.uncertainty))
         self._long_samples = _long_samples(observations)
-        self._independent_rows = int((~observations.missing & ~observations.continues).any(axis=1).sum())
-        self._cut = OUTLIER_CUT if robust else 1e30
+        self._cells = _cells(observations)
+        self._cuts = np.full(self._x.shape[1], OUTLIER_CUT if robust else 1e30)
         self._f_rules, self._g_rules = _rules(f, _by_species), _rules(g, _by_hour)
         scale = np.abs(self._x).sum(axis=1) / np.maximum((~observations.missing).sum(axis=0), 1)
         self.scale = np.where(scale > 0, scale, 1.0)
@@ -326,7 +345,7 @@ class Solver:
             contributions = rng.uniform(0.5, 1.5, (hours, sources)) * level
         g = np.clip(_by_hour(contributions), g_lower, g_upper)
         for tries_left in range(RESEEDS, -1, -1):
-            iterations, loss = self._solve(g, f, tolerance)
+            iterations, loss, _ = self._solve(g, f, tolerance)
             # A source with an anchor may rightly be absent.
             collapsed = ~(g.any(axis=1) & f.any(axis=1)) & ~f_lower.any(axis=1)
             if not (collapsed.any() and tries_left):
@@ -353,9 +372,31 @@ class Solver:
         f = np.clip(_by_species(profiles), self._f_rules.lower, self._f_rules.upper)
         return Descent(g.T[: len(contributions)], f, self._solve(g, f, tolerance)[1])
 
-    def _solve(self, g: Matrix, f: Matrix, tolerance: float) -> tuple[int, float]:
+    def descend_on(self, rows: Indices, contributions: Matrix, profiles: Matrix, tolerance: float) -> Descent:
+        """Like `descend`, for resampled `rows`. The `contributions` are those of all the samples.
+
+        They are only held non-negative. A row that is drawn n times is fitted once, with n times the loss.
+        """
+        if len(self._long_samples):  # their rows' neighbours matter
+            drawn = self._observations.rows(rows)
+            own, places, counts = rows, np.arange(len(rows)), np.ones(len(rows))
+            long_samples, cells = _long_samples(drawn), _cells(drawn)
+        else:
+            own, places, counts = np.unique(rows, return_inverse=True, return_counts=True)
+            long_samples, cells = self._long_samples, self._cells[rows]
+        roots = _by_hour(np.sqrt(counts)[:, None])[0]
+        own, rules = np.resize(own, len(roots)), _non_negative(len(profiles), len(roots))
+        g = np.ascontiguousarray(np.maximum(contributions[own].T, 0))
+        f = np.clip(_by_species(profiles), self._f_rules.lower, self._f_rules.upper)
+        _, loss, q = kernel.solve(
+            self._x.take(own, axis=1), self._precision.take(own, axis=1) * roots, long_samples,
+            self._cuts[own] * np.maximum(roots, 1), g, rules, f, self._f_rules, tolerance, MAX_ITERATIONS,
+        )  # fmt: skip
+        return Descent(g.T[places], f, loss, q / max(_expected(cells, profiles), 1))
+
+    def _solve(self, g: Matrix, f: Matrix, tolerance: float) -> tuple[int, float, float]:
         return kernel.solve(
-            self._x, self._precision, self._long_samples, self._cut,
+            self._x, self._precision, self._long_samples, self._cuts,
             g, self._g_rules, f, self._f_rules, tolerance, MAX_ITERATIONS,
         )  # fmt: skip
 
@@ -386,12 +427,12 @@ class Solver:
             Passed on to the result.
         """
         r = np.abs(scaled_residuals(self._observations, contributions @ profiles))
-        r, (sources, species) = r[~np.isnan(r)], profiles.shape
+        r = r[~np.isnan(r)]
         return PmfFit(
             contributions=contributions,
             profiles=profiles,
             q_true=float(r @ r),
             q_robust=float(r @ np.minimum(r, OUTLIER_CUT)),
-            q_expected=r.size - sources * (self._independent_rows + species),
+            q_expected=_expected(self._cells, profiles),
             converged=converged,
         )

@@ -13,8 +13,8 @@ import numpy as np
 from aerosource_models.arrays import Indices, Mask, Matrix, Vector
 from aerosource_models.observations import Bounds
 from aerosource_models.parallel import on_all_cores
-from aerosource_models.pmf.bootstrap import RUN_TOLERANCE, Run, bootstrap_run
-from aerosource_models.pmf.solver import Descent, Solver
+from aerosource_models.pmf.bootstrap import Run, bootstrap_run
+from aerosource_models.pmf.solver import Descent
 
 LEAST_ACCEPTED = 1 / 3  # share of the runs; chosen
 LEAST_PRESENCE = 0.25  # share of its usual mean, below which a source is too faint to refit; chosen
@@ -84,7 +84,7 @@ class Window:
 
     def refit(
         self,
-        solver: Callable[[Indices, Bounds], Solver],
+        descend: Callable[[Indices, Bounds], Descent],
         failures: Callable[[Run], Iterable[tuple[int, str]]],
         runs: int,
         seed: tuple[int, ...],
@@ -94,8 +94,8 @@ class Window:
 
         Parameters
         ----------
-        solver
-            Gives the solver of some of the window's samples, within bounds on the profiles.
+        descend
+            Fits some of the window's samples, from the anchor and within bounds on the profiles.
         failures
             Gives the criteria that a run fails, each with its source. A faint source is `absent` in the run.
         runs, seed, block
@@ -106,8 +106,7 @@ class Window:
             rng = np.random.default_rng([*seed, number])
 
             def fit(rows: Indices) -> Descent:
-                bounds = self.bounds(rng.uniform(0, self.a_values), rows)
-                return solver(rows, bounds).descend(self.contributions[rows], self.anchor, RUN_TOLERANCE)
+                return descend(rows, self.bounds(rng.uniform(0, self.a_values), rows))
 
             found = self._as_anchor(bootstrap_run(self.contributions, self.anchor, fit, rng, block))
             return found, list(failures(found))

@@ -8,8 +8,8 @@ import pandas as pd
 
 from aerosource_models.arrays import Indices, Matrix
 from aerosource_models.observations import Bounds
-from aerosource_models.pmf.bootstrap import Run, block_length
-from aerosource_models.pmf.solver import Solver
+from aerosource_models.pmf.bootstrap import RUN_TOLERANCE, Run, block_length
+from aerosource_models.pmf.solver import Descent, Solver
 from aerosource_models.pmf.window import Window
 from aerosource_models.progress import OnProgress
 from aerosource_models.workbench.model import counted
@@ -140,7 +140,7 @@ def _fit_window(solution: Solution, asked: Rolling, judge: Judge, number: int, r
     )  # fmt: skip
     limits = whole.profile_bounds  # the analyst's own anchors and constraints still hold
 
-    def solver(drawn: Indices, bounds: Bounds) -> Solver:
+    def descend(drawn: Indices, bounds: Bounds) -> Descent:
         lower, upper = (np.clip(each, limits.lower, limits.upper) for each in (bounds.lower, bounds.upper))
         own = model.rows(drawn)
         return Solver(
@@ -149,13 +149,13 @@ def _fit_window(solution: Solution, asked: Rolling, judge: Judge, number: int, r
             own.robust,
             replace(limits, lower=lower, upper=upper),
             own.contributions,
-        )
+        ).descend(start[drawn], anchor, RUN_TOLERANCE)
 
     def failed(run: Run) -> list[tuple[int, str]]:
         failure = judge.failure(run, rows[run.rows])
         return [(0, failure)] if failure else []  # its words name the source
 
-    outcome = window.refit(solver, failed, asked.runs, (table.options.seed, number), block_length(start))
+    outcome = window.refit(descend, failed, asked.runs, (table.options.seed, number), block_length(start))
     if not outcome.is_enough:
         return _Window(len(outcome.accepted), outcome.failures.most_common(1)[0][0][1])
     moments, profiles = np.zeros((3, *start.shape)), [run.profiles for run in outcome.accepted]

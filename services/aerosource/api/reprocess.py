@@ -24,7 +24,7 @@ from aerosource.outputs.audit.preview_sections import (
 from aerosource.outputs.document import Chapter, Section
 from aerosource.outputs.tables.published import Published
 from aerosource.readers.ingest.scan import Complaints, StationScan
-from aerosource.runner.embedded import StationRunner
+from aerosource.runner.embedded import Computed, StationRunner
 from aerosource.station.readings.day_index import DayIndex
 from aerosource.station.readings.log import LogEntry, outdated, pending
 from aerosource.station.state.records import Changes
@@ -113,8 +113,8 @@ def plan_reprocessing(
             files = connection.folder if snapshot.files() else None
             last_settings = snapshot.runner_settings()
         numbers = [entry.number for entry in pending(log) if _touches(entry, log, span)]
-        # Both runners share `fits`, so that applying repeats none of the preview's.
-        runner_on = partial(StationRunner, files, name, settings, time_limit=time_limit, fits={})
+        # Both runners share what they compute, so that applying repeats none of the preview's work.
+        runner_on = partial(StationRunner, files, name, settings, time_limit=time_limit, computed=Computed())
         trial.commit_beside(name, Changes(applied=numbers))
         tried = runner_on(trial)
         tried.catch_up(on_scan, _on_step(on_progress, "preview"), work=revise)

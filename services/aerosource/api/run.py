@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
 from aerosource.api.connection import Connection
+from aerosource.api.running.backlogs import work_off_backlogs
 from aerosource.api.running.live_settings import LiveSettings
 from aerosource.api.running.news import (
     CaughtUp,
@@ -90,6 +91,9 @@ class _Run:
         while True:
             with self._live.until_changed(), ExitStack() as stack:
                 senders = self._begin(stack)
+                work_off_backlogs(
+                    self._store.database.location, [self._turns[name] for name in self._live.stations]
+                )
                 for name in self._live.stations:
                     self._turns[name].catch_up()
                 for text in senders.send_once(self._on_progress):

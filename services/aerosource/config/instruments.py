@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from operator import attrgetter
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
@@ -103,6 +104,8 @@ Patterns = Annotated[list[Annotated[str, Field(min_length=1)]], BeforeValidator(
 DateOrder = Literal["day_first", "month_first"]
 Flag = Literal["valid", "below_limit", "questionable", "rejected", "routine"]
 
+_weather_of = attrgetter(*WEATHER_KEYS)
+
 
 class InstrumentSettings(Section):
     """One instrument: where its files are, how to read them, and what its columns mean.
@@ -197,7 +200,7 @@ class InstrumentSettings(Section):
     @property
     def unconverted_columns(self) -> list[str]:
         """The weather and the gases, to which `unit` does not apply."""
-        return [*filter(None, (getattr(self, key) for key in WEATHER_KEYS)), *self.tracers]
+        return [*filter(None, _weather_of(self)), *self.tracers]
 
     @property
     def named_columns(self) -> list[str]:

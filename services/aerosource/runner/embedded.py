@@ -1,17 +1,20 @@
 """The embedded runner: files in, the store out, and no server."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from aerosource import clock
 from aerosource.config import StationSettings
 from aerosource.readers.ingest.scan import StationScan, scan_in_batches
 from aerosource.runner.fit_process import FitProcess
+from aerosource.runner.helpers import FitsAhead
 from aerosource.station.jobs.bayesian import BayesianJob
 from aerosource.station.readings.reading import Reading
 from aerosource.station.state.records import Changes
+from aerosource.station.state.station import KnownOutcomes, StationState
 from aerosource.station.work import Job, Step, Work, catch_up
 from aerosource.store.snapshot import FileStates
 from aerosource.store.store import StaleStationError, Store
@@ -19,10 +22,18 @@ from aerosource.store.stored_station import StoredStation
 from aerosource.times import ALL_TIME, Seconds
 
 
+@dataclass
+class Computed:
+    """Fits and hours' outcomes, each by its inputs."""
+
+    fits: dict[str, Changes] = field(default_factory=dict)
+    outcomes: KnownOutcomes = field(default_factory=dict)
+
+
 class StationRunner:
     """Keeps one station in memory between passes. A Bayesian refit may take `time_limit` seconds.
 
-    Without a `folder`, it reads no files. Runners that share `fits` do none of them twice.
+    Without a `folder`, it reads no files. Runners that share what they have `computed` do none of it twice.
     """
 
     def __init__(
@@ -32,7 +43,7 @@ class StationRunner:
         settings: StationSettings,
         store: Store,
         time_limit: float = math.inf,
-        fits: dict[str, Changes] | None = None,
+        computed: Computed | None = None,
     ) -> None:
         with store.snapshot(name) as snapshot:
             self.stored = StoredStation(store, name, settings, snapshot.runner_settings())
@@ -40,7 +51,8 @@ class StationRunner:
         self._store = store
         self._folder = folder
         self._time_limit = time_limit
-        self._fits = fits
+        self._computed = computed
+        self._fits = FitsAhead()
         self._files: FileStates = {}
         self._files_at = -1  # the sequence at which `_files` was current
 
@@ -52,10 +64,18 @@ class StationRunner:
         work: Work = catch_up,
     ) -> None:
         """Read what is new, and do all the work that is due."""
+
+        def steps(station: StationState, clock: Callable[[], Seconds]) -> Iterator[Step]:
+            station.known_outcomes = self._computed.outcomes if self._computed else None
+            for step in work(station, clock):
+                self._fits.expect(step, (self._computed.fits if self._computed else {}).__contains__)
+                yield step
+
         while True:
             try:
                 self._read_files(on_scan, clock())
-                self.stored.catch_up(self._fit, on_step, clock, work)
+                with closing(self._fits):
+                    self.stored.catch_up(self._fit, on_step, clock, steps)
                 self._files_at = self.stored.sequence
                 return
             except StaleStationError:
@@ -75,9 +95,9 @@ class StationRunner:
 
     def _fit(self, job: Job) -> Changes:
         if not isinstance(job, BayesianJob):
-            fits = {} if self._fits is None else self._fits
+            fits = self._computed.fits if self._computed else {}
             if job.inputs not in fits:
-                fits[job.inputs] = job.run()
+                fits[job.inputs] = self._fits.fit(job)
             return fits[job.inputs]
         with closing(FitProcess(self._time_limit, lambda: None)) as child:
             return child.fit(job, lambda error: None)

@@ -1,12 +1,15 @@
 """What a station measures besides its species: mass, gases, wind and the time of day."""
 
+from datetime import tzinfo
+from functools import lru_cache
+
 import numpy as np
 
 from aerosource.config import StationSettings, zone
 from aerosource.config.formats import WEATHER_KEYS
 from aerosource.station.library import Library
 from aerosource.station.readings.hours import Column, Hours
-from aerosource.times import datetime_of, start_of
+from aerosource.times import Hour, datetime_of, start_of
 from aerosource_models.apportionment.imputation import conditions
 from aerosource_models.arrays import Indices, Matrix, Vector
 
@@ -28,7 +31,12 @@ def gases_in(settings: StationSettings, hours: Hours) -> dict[str, Vector]:
 def hour_of_day(settings: StationSettings, hours: Hours) -> Indices:
     """The local hour of the day, 0 to 23, of each row."""
     local = zone(settings.timezone)
-    return np.array([datetime_of(start_of(hour), local).hour for hour in hours.numbers.tolist()])
+    return np.array([_local_hour(hour, local) for hour in hours.numbers.tolist()])
+
+
+@lru_cache(maxsize=4096)
+def _local_hour(hour: Hour, local: tzinfo) -> int:
+    return datetime_of(start_of(hour), local).hour
 
 
 def condition_columns(settings: StationSettings) -> list[Column]:

@@ -14,7 +14,7 @@ from aerosource.station.readings.hours import Column, Hours
 from aerosource.times import HOURS_PER_DAY, Hour
 from aerosource_models.arrays import Mask, Vector
 from aerosource_models.event_hours import Levels
-from aerosource_models.monitoring.findings import FalseValue, Finding, MonitoredHours
+from aerosource_models.monitoring.findings import Channel, FalseValue, Finding, MonitoredHours
 from aerosource_models.monitoring.instrument_faults import unconfirmed_clocks
 from aerosource_models.monitoring.intercomparison import strongest_cross_correlation
 from aerosource_models.monitoring.quality import (
@@ -57,7 +57,7 @@ def reference_in(
     wanted = [each for each in columns if only is None or each in only]
     if not (~np.isnan(hours.of(wanted).values)).any():
         return {}
-    table = _monitored(settings, hours, columns, {})
+    table = _monitored(hours, channels_of(settings, columns), {})
     hours = hours.without(_among(hours, columns, unfit_for_baselines(table)))
     enough = (~np.isnan(hours.of(wanted).values)).sum(axis=0) >= LEAST_FOR_BASELINE
     columns = list(compress(wanted, enough))
@@ -121,19 +121,16 @@ def couplings_in(settings: StationSettings, hours: Hours) -> list[Coupling]:
 
 
 def _monitored(
-    settings: StationSettings,
-    hours: Hours,
-    columns: list[Column],
-    reference: Reference,
-    couplings: Sequence[Coupling] = (),
+    hours: Hours, channels: Mapping[Column, Channel], reference: Reference, couplings: Sequence[Coupling] = ()
 ) -> MonitoredHours:
-    at = [hours.columns.index(each) for each in columns]
+    columns = list(channels)
+    at = hours.positions(columns)
     usual, _, limit = np.array([reference.get(column, UNKNOWN) for column in columns]).reshape(-1, 3).T
     return MonitoredHours(
-        hours.values[:, at],
-        hours.measurements.continues[:, at],
-        hours.below_limit[:, at],
-        tuple(channels_of(settings, columns).values()),
+        hours.values.take(at, axis=1),
+        hours.measurements.continues.take(at, axis=1),
+        hours.below_limit.take(at, axis=1),
+        tuple(channels.values()),
         usual,
         limit,
         range(-hours.start % HOURS_PER_DAY, len(hours.values) + 1, HOURS_PER_DAY),
@@ -142,14 +139,14 @@ def _monitored(
             for ours, theirs, lag in couplings
             if ours in columns and theirs in columns
         ],
-        hours.measurements.length[:, at],
+        hours.measurements.length.take(at, axis=1),
     )
 
 
 def _among(hours: Hours, columns: Sequence[Column], cells: Mask) -> Mask:
     """Some columns' cells, as cells of all the hours' columns."""
     every = np.zeros(hours.values.shape, dtype=bool)
-    every[:, [hours.columns.index(each) for each in columns]] = cells
+    every[:, hours.positions(columns)] = cells
     return every
 
 
@@ -168,11 +165,9 @@ class Faults:
         couplings: Sequence[Coupling] | None = None,
         only: Sequence[Column] | None = None,
     ) -> None:
-        self.columns = [
-            column for column in dict.fromkeys(only or hours.columns) if role_of(settings, column)
-        ]
-        self._hours = hours
-        self._table = _monitored(settings, hours, self.columns, reference, couplings or ())
+        channels = channels_of(settings, only or hours.columns)
+        self.columns, self._hours = list(channels), hours
+        self._table = _monitored(hours, channels, reference, couplings or ())
         self.findings = find_faults(self._table, slow=couplings is not None)
 
     @property
@@ -183,8 +178,7 @@ class Faults:
     @property
     def failed_samples(self) -> list[Finding]:
         """The findings of the samples' own check. The hours are without those values already."""
-        at = [self._hours.columns.index(each) for each in self.columns]
-        return sample_findings(self._table, self._hours.failed[:, at])
+        return sample_findings(self._table, self._hours.failed[:, self._hours.positions(self.columns)])
 
     def columns_with_values(self, row: int) -> list[Column]:
         return list(compress(self.columns, ~np.isnan(self._table.values[row])))
@@ -221,9 +215,14 @@ class Faults:
         return hours.without(_among(hours, self.columns, suspect_cells(self._table, findings, hindsight)))
 
 
-def without_suspect_values(settings: StationSettings, hours: Hours, library: Library | None) -> Hours:
-    """A window without its suspect values. With no library, it is for a draft."""
-    reference = reference_for(settings, hours, library)
+def without_suspect_values(
+    settings: StationSettings, hours: Hours, library: Library | None, reference: Reference | None = None
+) -> Hours:
+    """A window without its suspect values. With no library, it is for a draft.
+
+    Its `reference_for` may be given, if it is known.
+    """
+    reference = reference or reference_for(settings, hours, library)
     couplings = (library and library.couplings) or couplings_in(settings, hours)
     faults = Faults(settings, hours, reference, couplings)
     # A refit with too few hours is only skipped, but a draft would lose sources. So a draft keeps the

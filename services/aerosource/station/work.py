@@ -5,11 +5,12 @@ fingerprint of those inputs. What is due is whatever has no stored match, so res
 data need no handling of their own. Only hours from `Progress.stale_from` on have to be compared.
 """
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, groupby, pairwise
+from itertools import chain, groupby, islice, pairwise
+from typing import NamedTuple
 
 from aerosource.station.decisions import advice, inbox, instrument_changes
 from aerosource.station.episodes.tracking import LIVE, is_live, track_episodes, track_recent_episodes
@@ -20,11 +21,11 @@ from aerosource.station.jobs.hourly_results import ApportionmentPlan, training_w
 from aerosource.station.jobs.pmf import CommissioningJob, RefitJob
 from aerosource.station.jobs.proposals import RecalibrationJob
 from aerosource.station.jobs.sample_results import SamplePlan
-from aerosource.station.jobs.windows import hours_for_fit
+from aerosource.station.jobs.windows import hours_for_fit, unchecked_hours
 from aerosource.station.library import Library
 from aerosource.station.state.libraries_in_use import holders_of_ids, libraries_in_use
 from aerosource.station.state.records import PMF, Refit, State, names_given
-from aerosource.station.state.station import StationState
+from aerosource.station.state.station import DraftDue, StationState
 from aerosource.station.state.swaps import swaps_of, uncalibrated_instruments
 from aerosource.times import ALL_TIME, HOURS_PER_DAY, Hour, Seconds, hour_of, midnight_before, start_of
 
@@ -33,14 +34,25 @@ WITHIN_REACH = 2 * HOURS_PER_DAY  # h of backlog that `keep_up` works off itself
 Job = CommissioningJob | RefitJob | RecalibrationJob | BayesianJob
 
 
+class Upcoming(NamedTuple):
+    """A job's `inputs`, and how to `make` it."""
+
+    inputs: str
+    make: Callable[[], Job]
+
+
 @dataclass(frozen=True)
 class Step:
-    """A point at which to save the station. If there is a `job`, run it, and let the station `learn` it."""
+    """A point at which to save the station. If there is a `job`, run it, and let the station `learn` it.
+
+    `ahead` are jobs that will probably follow, in order. An idle core may do them meanwhile.
+    """
 
     job: Job | None
     phase: str
     done: int
     total: int
+    ahead: Iterable[Upcoming] = ()
 
 
 Work = Callable[[StationState, Callable[[], Seconds]], Iterator[Step]]
@@ -53,7 +65,7 @@ def revise(station: StationState, clock: Callable[[], Seconds]) -> Iterator[Step
     yield from work.update_stale(ALL_TIME.start)
 
 
-def catch_up(station: StationState, clock: Callable[[], Seconds]) -> Iterator[Step]:
+def catch_up(station: StationState, clock: Callable[[], Seconds], bayesian: bool = True) -> Iterator[Step]:
     """Do all that is due: new hours in order, as a live service would, then the past and Bayesian refits."""
     work = _Work(station, clock)
     for step in chain(
@@ -62,11 +74,11 @@ def catch_up(station: StationState, clock: Callable[[], Seconds]) -> Iterator[St
         work.propose(),
         work.update_stale(ALL_TIME.start),
         work.track_episodes(),
-        work.sample(),
+        work.sample() if bayesian else (),
     ):
         station.progress.catching_up = True
         yield step
-    station.progress.catching_up = False
+    station.progress.catching_up = not bayesian
 
 
 def keep_up(station: StationState, now: Seconds) -> None:
@@ -91,6 +103,15 @@ def outdated_from(station: StationState) -> Hour | None:
     return _Work(station, None).outdated_from()
 
 
+def days_due(station: StationState) -> int:
+    """About how many days' results are to be issued or revised."""
+    progress = station.progress
+    start = min(
+        progress.issued_until, progress.watermark if progress.stale_from is None else progress.stale_from
+    )
+    return sum(1 for _ in station.timeline.index.hours_by_day(start, progress.watermark))
+
+
 class _NotFittedError(Exception):
     pass
 
@@ -109,6 +130,7 @@ class _Work:
         self._window = station.settings.window_days * HOURS_PER_DAY
         self._draft_plan = station.draft_plan(self._watermark)
         self._stage = "commissioning, days", 0, 0
+        self._lasts_until = self._watermark  # the last window that the library at hand will need
 
     @property
     def next_issue(self) -> Hour:
@@ -126,6 +148,9 @@ class _Work:
             cuts = sorted({hours.start, hours.stop, *(end for end in self._draft_plan.ends if end in hours)})
             for start, stop in pairwise(cuts):
                 yield from self._commission(start)
+                self._lasts_until = min(
+                    end - 1 for end in (*self._draft_plan.ends, self._watermark) if end > start
+                )
                 if library := self._library_at(start):
                     if new := [hour for hour in range(start, stop) if not self._latest.get(hour)]:
                         plan = yield from self._plan_from_earlier_windows(library, midnight_before(start))
@@ -155,7 +180,7 @@ class _Work:
         """Bring stale hours up to date, unless they begin before `earliest`."""
         station, progress = self._station, self._progress
         yield from self._commission(self._watermark)
-        draft = self._draft()
+        draft, self._lasts_until = self._draft(), self._watermark
         libraries = self._libraries(draft)
         if libraries != progress.libraries:
             progress.libraries = libraries
@@ -373,32 +398,49 @@ class _Work:
         return ApportionmentPlan(library, refits, training, state, PMF, swapped)
 
     def _commission(self, hour: Hour) -> Iterator[Step]:
-        station, start = self._station, self._draft_plan.start
-        drafts = station.drafts_until(hour, self._draft_plan) if station.needs_drafts else ()
+        for draft in self._drafts_due(hour):
+            self._check_may_fit()
+            yield Step(draft.make(), "commissioning, days", *self._stage[1:])
+
+    def _drafts_due(self, hour: Hour) -> Iterator[Upcoming]:
+        """Each depends on the one before, so fit it before going on."""
+        station = self._station
         versions: list[str] = []
-        for end, inputs, earlier, draft in drafts:
-            versions += [earlier] if earlier and earlier not in versions else []
-            if draft is None:
-                self._check_may_fit()
-                hours = hours_for_fit(station, start, end, None)
-                before = station.library(earlier) if earlier else None
-                job = CommissioningJob(
-                    inputs, station.settings, hours, before, seed_of(station.first_name, end),
-                    holders_of_ids(station, versions), frozenset(names_given(station.decisions)),
-                )  # fmt: skip
-                yield Step(job, "commissioning, days", *self._stage[1:])
+        for due in station.drafts_until(hour, self._draft_plan) if station.needs_drafts else ():
+            versions += [due.earlier] if due.earlier and due.earlier not in versions else []
+            if due.draft is None:
+                yield Upcoming(due.inputs, partial(self._commissioning_job, due, tuple(versions)))
+
+    def _commissioning_job(self, due: DraftDue, versions: Sequence[str]) -> CommissioningJob:
+        station = self._station
+        return CommissioningJob(
+            due.inputs, station.settings, unchecked_hours(station, self._draft_plan.start, due.end, None),
+            station.library(due.earlier) if due.earlier else None, seed_of(station.first_name, due.end),
+            holders_of_ids(station, versions), frozenset(names_given(station.decisions)),
+        )  # fmt: skip
 
     def _refit(self, library: Library, end: Hour) -> Generator[Step, None, Refit]:
-        station = self._station
-        while (refit := station.refit_of(library, end)) is None:
+        while (refit := self._station.refit_of(library, end)) is None:
             self._check_may_fit()
-            hours = hours_for_fit(station, end - self._window, end, library)
-            inputs = station.refit_inputs(library.version, end)
-            yield Step(
-                RefitJob(inputs, station.settings, hours, library, seed_of(station.first_name, end)),
-                *self._stage,
-            )
+            yield Step(self._refit_job(library, end), *self._stage, self._ahead_of(library, end))
         return refit
+
+    def _refit_job(self, library: Library, end: Hour) -> RefitJob:
+        station = self._station
+        inputs, seed = station.refit_inputs(library.version, end), seed_of(station.first_name, end)
+        hours = unchecked_hours(station, end - self._window, end, library)
+        return RefitJob(inputs, station.settings, hours, library, seed)
+
+    def _ahead_of(self, library: Library, end: Hour) -> Iterator[Upcoming]:
+        """The next draft, and the windows after this one for as long as the library lasts."""
+        station = self._station
+        yield from islice(self._drafts_due(self._watermark), 1)
+        for later in range(end + HOURS_PER_DAY, self._lasts_until + 1, HOURS_PER_DAY):
+            if (accepted := station.accepted_at(later)) and accepted.version != library.version:
+                return
+            if station.refit_of(library, later) is None:
+                inputs = station.refit_inputs(library.version, later)
+                yield Upcoming(inputs, partial(self._refit_job, library, later))
 
     def _check_may_fit(self) -> None:
         if not self._may_fit:

@@ -60,7 +60,7 @@ class Database:
     """
 
     def __init__(self, location: str, create: bool, migrate: bool = True, read_only: bool = False) -> None:
-        location = store_location(location)
+        self.location = location = store_location(location)
         self._resources = ExitStack()
         # Also at exit: SQLite's connections must close in the right order.
         self._close = weakref.finalize(self, self._resources.close)

@@ -11,7 +11,8 @@ from typing import NoReturn
 
 from aerosource import clock
 from aerosource.backoff import Backoff
-from aerosource.runner.fit_process import FitFailedError, FitProcess
+from aerosource.runner.child import TaskFailedError
+from aerosource.runner.fit_process import FitProcess
 from aerosource.station.decisions.advice import plain_reason
 from aerosource.station.jobs.bayesian import BayesianJob
 from aerosource.station.state.records import Changes
@@ -98,16 +99,16 @@ class Refitter:
             pass  # a worker has stored new readings, and the station is still due
         except _TurnIsOverError:
             return True
-        except FitFailedError:
+        except TaskFailedError:
             self._backoff.pause(stored.name)
         self._service.announce_results()
         return False
 
     def _fit(self, station: str, job: Job) -> Changes:
         began = time.monotonic()
-        failures: list[FitFailedError] = []
+        failures: list[TaskFailedError] = []
 
-        def on_failure(error: FitFailedError) -> None:
+        def on_failure(error: TaskFailedError) -> None:
             failures.append(error)
             self._service.monitor.counts["fits_failed"] += 1
             _log.error("a fit failed, and changed nothing", extra={"station": station, "cause": str(error)})

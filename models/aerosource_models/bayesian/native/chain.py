@@ -9,7 +9,7 @@ from numpy.random import Generator
 from aerosource_models.arrays import Matrix, Vector
 from aerosource_models.bayesian.native.gaussian import normal_equations
 from aerosource_models.bayesian.native.profiles import update_profiles, update_slab
-from aerosource_models.bayesian.native.rotations import Glide, spread_of, rescale, rotate, rotations_among
+from aerosource_models.bayesian.native.rotations import Glide, rescale, rotate, rotations_among, spread_of
 from aerosource_models.bayesian.native.series import set_stretch, update_series
 from aerosource_models.bayesian.native.state import State, kernel
 from aerosource_models.bayesian.problem import NOISE_SHAPE, Problem

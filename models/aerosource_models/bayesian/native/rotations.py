@@ -70,7 +70,11 @@ def spread_of(problem: Problem, h: Matrix, w: Matrix, widths: Matrix) -> Matrix:
     places = np.arange(sources * sources)
     metric, steps = np.zeros((draws, len(places), len(places))), np.diff(h, axis=1, prepend=0) if walk else h
     for k in range(sources):
-        row, column, others = places[k * sources : (k + 1) * sources], places[k::sources], np.arange(sources) != k
+        row, column, others = (
+            places[k * sources : (k + 1) * sources],
+            places[k::sources],
+            np.arange(sources) != k,
+        )
         near, moved = BOUNDS_WEIGHT / w[:, k, None] ** 2 + problem.anchor_weight[k], w * others[:, None]
         metric[:, row[:, None], row] += (moved * near) @ moved.mT
         z, shares = steps / widths[:, :, k, None], h * others / h[:, :, k, None]

@@ -71,7 +71,9 @@ def series_slope(walk: bool, h: Vector, scale: float, stretch: Vector, slope: Ve
     slope[samples] = 0
     for i in range(samples):
         width = scale * stretch[i]
-        slope[i] = terms[i] - width / (math.pi * (width * width + h[i] * h[i]) * share_above_zero(h[i], width))
+        slope[i] = terms[i] - width / (
+            math.pi * (width * width + h[i] * h[i]) * share_above_zero(h[i], width)
+        )
     following = slope[1:]
     for i in range(samples):
         following[i] -= terms[i]
@@ -86,7 +88,9 @@ def set_stretch(steps: Vector, growth: float, stretch: Vector) -> None:
 
 
 @kernel
-def update_series(rng: Generator, problem: Problem, state: State, pairs: Matrix, linear: Matrix, terms: Vector) -> None:
+def update_series(
+    rng: Generator, problem: Problem, state: State, pairs: Matrix, linear: Matrix, terms: Vector
+) -> None:
     """Draw H: each sample's sources as one block, then many samples at once, which a smooth walk ties.
 
     `pairs` and `linear` are the `normal_equations` of each sample, given W. `terms` is scratch space.

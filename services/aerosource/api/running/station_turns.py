@@ -15,7 +15,7 @@ from aerosource.station.episodes.fault_signals import false_value_news
 from aerosource.station.readings.log import log_warnings
 from aerosource.station.state.records import source_names
 from aerosource.station.status import bayesian_news, inbox_news, library_status
-from aerosource.station.work import Step
+from aerosource.station.work import days_due
 from aerosource.times import datetime_of, start_of
 from aerosource_models.progress import OnProgress
 
@@ -35,7 +35,7 @@ class StationTurns:
         self._texts: dict[tuple[Level, str], None] = {}  # a set that keeps its order
         self._libraries: set[str] = set()
         self._summarised = False
-        self._step: Step | None = None
+        self._phase: tuple[str, int] | None = None
         self._earlier_results = 0  # by the runners before this one
         self._told_readings = self._told_results = 0  # a turn may be cut short before it tells its counts
 
@@ -63,12 +63,25 @@ class StationTurns:
             errors=texts("error"),
         )
 
+    def read_files(self) -> int:
+        """Store what is new in the files. Returns the days of work that are then due."""
+        if not self._backoff.paused():
+            with self._backoff.on_fault(self.name):
+                self.runner.read_files(self._on_scan)
+                with self.runner.stored.editing() as station:
+                    days = days_due(station)
+                self.runner.stored.drop()
+                return days
+        return 0
+
     def catch_up(self) -> None:
         if self._backoff.paused():
             return
         with self._backoff.on_fault(self.name):
-            self.runner.catch_up(self._on_scan, self._on_step)
-            self._finish_progress()
+            self.runner.catch_up(
+                self._on_scan, lambda step: self.show_progress(step.phase, step.done, step.total)
+            )
+            self.finish_progress()
             readings, results = self._readings - self._told_readings, self._results - self._told_results
             if readings or results or not self._summarised:
                 self._summarise(readings, results)
@@ -81,15 +94,16 @@ class StationTurns:
         # An unmatched pattern that was told as a warning may since have become an error.
         self._texts |= {("error", text): None for text in scan.all_errors(has_readings)}
 
-    def _on_step(self, step: Step) -> None:
-        self._step = step
-        self._on_progress(f"{self.name}: {step.phase}", step.done, step.total)
+    def show_progress(self, phase: str, done: int, total: int) -> None:
+        self._phase = phase, total
+        self._on_progress(f"{self.name}: {phase}", done, total)
 
-    def _finish_progress(self) -> None:
+    def finish_progress(self) -> None:
         """A step is reported before it is done, so the last report is short of its total."""
-        if self._step:
-            self._on_progress(f"{self.name}: {self._step.phase}", self._step.total, self._step.total)
-        self._step = None
+        if self._phase:
+            phase, total = self._phase
+            self._on_progress(f"{self.name}: {phase}", total, total)
+        self._phase = None
 
     def _on_fault(self, station: str) -> None:
         self._outcome = replace(self._outcome, internal_fault=True)

@@ -4,13 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC
 from functools import cache, partial
+from itertools import compress
 
 import numpy as np
 
 from aerosource.phrases import listed
 from aerosource.station.covariates import condition_columns, imputation_table
 from aerosource.station.fingerprint import fingerprint
-from aerosource.station.jobs.left_out import LeftOutSpecies
+from aerosource.station.jobs.left_out import LeftOutSpecies, records_of
 from aerosource.station.library import Library
 from aerosource.station.readings.hours import Column, Hours
 from aerosource.station.state.records import PMF, Origin, Outcome, Refit, Revision, RevisionId, State
@@ -69,8 +70,12 @@ class ApportionmentPlan:
                 cut = first_issue and station.timeline.has_unfinished_sample(hour)
                 due[hour] = f"{inputs}-first" if cut else inputs
         refits = tuple(refit.inputs for refit in self.refits)
-        outcomes = self._outcomes(station, list(due), first_issue) if due else []
-        for (hour, inputs), outcome in zip(due.items(), outcomes, strict=True):
+        known = {} if station.known_outcomes is None else station.known_outcomes
+        if new := [hour for hour, inputs in due.items() if (hour, inputs, first_issue) not in known]:
+            for hour, outcome in zip(new, self._outcomes(station, new, first_issue), strict=True):
+                known[hour, due[hour], first_issue] = outcome
+        for hour, inputs in due.items():
+            outcome = known[hour, inputs, first_issue]
             content = fingerprint(outcome.digest(station.settings), self.state, self.library.version)
             latest = latest_revisions.get(hour)
             if latest and latest.content == content:  # other inputs gave the result that the hour already has
@@ -104,27 +109,34 @@ class ApportionmentPlan:
             apportioner, left_out = station.apportioner(
                 self._fingerprint(station), lambda: self._models(station)
             )
-            around = partial(self._around, station, start, end)
-            of_fitted = cache(lambda: around(partial(imputation_table, settings, library)))
-            of_left_out = cache(lambda: around(left_out.table, left_out.learnt))
+            around = cache(lambda: self._around(station, start, end))
+            of_fitted = cache(
+                lambda: self._for_imputation(around(), partial(imputation_table, settings, library))
+            )
+            of_left_out = cache(
+                lambda: self._for_imputation(around().with_columns(left_out.learnt), left_out.table)
+            )
 
             def surroundings(columns: Callable[[], Matrix], row: int) -> tuple[Matrix, int]:
                 return columns()[row : None if self._looks_ahead else row + REACH + 1], REACH
 
             expected = self._thorough or self._lately_left_out(station, midnight_before(start))
+            totals, others, unused = table.of(mass).values, left_out.measured(table), left_out.among(table)
+            present = ~np.isnan(table.of(unused).values)
             for hour in hours:
                 row, near = hour - start, partial(surroundings, of_fitted, hour - start)
-                total = float(table.of(mass).values[row, 0]) if mass else None
+                total = float(totals[row, 0]) if mass else None
                 found = apportioner.hour(
                     measured.select(slice(row, row + 1)), total, near, self._sampled(hour)
                 )
                 missing = np.isnan(measured.values[row])
                 reasons = reasons_for(library, found, missing, partial(_since, hour, near))
                 outcome = outcome_of(found, reasons, missing, table.below_limit[row, :species])
-                if expected or left_out.among(rows_between(table, hour, hour + 1)):
-                    others = left_out.of_hour(table, hour, partial(surroundings, of_left_out, row))
-                    outcome = replace(outcome, left_out=others)
-                outcomes.append(outcome)
+                own = {*compress(unused, present[row])}
+                # An hour with no chemistry at all is not filled.
+                if (own or (expected and not missing.all())) and not own.issuperset(left_out.learnt):
+                    others[row] = left_out.filled(partial(surroundings, of_left_out, row)) | others[row]
+                outcomes.append(replace(outcome, left_out=records_of(others[row])))
         return outcomes
 
     def _lately_left_out(self, station: StationState, day: Hour) -> bool:
@@ -142,46 +154,34 @@ class ApportionmentPlan:
         """Whether later hours may be used. If so, the training window holds them too."""
         return self.state == "consolidated" or self.model != PMF
 
-    def _around(
-        self,
-        station: StationState,
-        start: Hour,
-        end: Hour,
-        as_table: Callable[[Hours], Matrix],
-        also: Sequence[Column] = (),
-    ) -> Matrix:
-        """A table for imputation, from `REACH` hours before these.
-
-        Unless the plan looks ahead, each hour is as it was known when it was due.
-        """
-        start = start - REACH
+    def _around(self, station: StationState, start: Hour, end: Hour) -> Hours:
+        """From `REACH` hours before these. Unless the plan looks ahead, each is as it was when it was due."""
         if not self._looks_ahead:
-            return as_table(self._without_faults(station, start, end, partial(_when_due, station), also))
+            return self._without_faults(station, start - REACH, end, partial(_when_due, station))
         stop = min(end + REACH, self.training.stop)
-        table = as_table(self._without_faults(station, start, stop, self._training_due(station), also))
-        table[: max(self.training.start - start, 0)] = np.nan
+        return self._without_faults(station, start - REACH, stop, self._training_due(station))
+
+    def _for_imputation(self, hours: Hours, as_table: Callable[[Hours], Matrix]) -> Matrix:
+        table = as_table(hours)
+        if self._looks_ahead:
+            table[: max(self.training.start - hours.start, 0)] = np.nan
         return table
 
     def _training_due(self, station: StationState) -> _KnownBy:
         return lambda start, end: start_of(self.training.stop) + station.settings.wait
 
     def _without_faults(
-        self,
-        station: StationState,
-        start: Hour,
-        end: Hour,
-        known_by: _KnownBy | None,
-        also: Sequence[Column] = (),
+        self, station: StationState, start: Hour, end: Hour, known_by: _KnownBy | None
     ) -> Hours:
         """These hours without plainly false values, judged only by hours that the result depends on.
 
-        The columns are the library's, the other species of these hours, those of `also`, and the conditions.
+        The columns are the library's, the conditions, and the other species of these hours.
         """
         settings, ahead = station.settings, self._looks_ahead
         first = min(start, max(start - LOOKBACK, self.training.start))
         stop = max(end, min(end + LOOKBACK, self.training.stop)) if ahead else end
         fitted = [*self.library.columns, *condition_columns(settings)]
-        columns = list(dict.fromkeys([*fitted, *station.timeline.species(first, stop), *also]))
+        columns = list(dict.fromkeys([*fitted, *station.timeline.species(first, stop)]))
         hours = station.timeline.hours(first, stop, columns, known_by(first, stop) if known_by else None)
         # A species that is only noise must not vouch for an instrument whose fitted species are stuck.
         reference = reference_of(settings, self.library)
@@ -266,11 +266,8 @@ def outcome_of(hour: Apportioned, reasons: list[str], missing: Mask, below_limit
     leftover = (
         Basis.UNDETERMINED if np.isnan(hour.unexplained[0]) else max(*hour.basis, Basis(bool(reasons[-1])))
     )
-    origins = np.select(
-        [np.isnan(hour.species[0]), missing, below_limit],
-        [Origin.MISSING, Origin.FILLED, Origin.BELOW_LIMIT],
-        Origin.MEASURED,
-    )
+    origins = np.where(missing, Origin.FILLED, np.where(below_limit, Origin.BELOW_LIMIT, Origin.MEASURED))
+    origins[np.isnan(hour.species[0])] = Origin.MISSING
     return Outcome(
         contributions=np.column_stack([hour.contributions, hour.unexplained]),
         basis=bytes([*hour.basis, leftover]),

@@ -11,11 +11,10 @@ from aerosource.station.library import Library
 from aerosource.station.readings.channels import role_of
 from aerosource.station.readings.hours import Column, Hours
 from aerosource.station.state.records import LeftOut, Origin
-from aerosource.station.suspect_values import rows_between
-from aerosource.times import Hour
-from aerosource_models.apportionment.left_out import LeftOutFiller, limits_or_guess, with_noise
+from aerosource_models.apportionment.left_out import LeftOutFiller, with_noise
 from aerosource_models.arrays import Matrix, Vector
-from aerosource_models.uncertainty import NoiseModel
+
+Found = dict[Column, tuple[Origin, Vector]]  # each with its value and the ends of its interval
 
 
 class LeftOutSpecies:
@@ -49,45 +48,32 @@ class LeftOutSpecies:
         return LeftOutFiller(hours.of(self.learnt), predictors, self._limits(self.learnt))
 
     def table(self, hours: Hours) -> Matrix:
-        """These hours, as the surroundings of `of_hour`."""
+        """These hours, as the surroundings of `filled`."""
         predictors = imputation_table(self._settings, self._library, hours)
         return self._filler.table(hours.of(self.learnt), predictors)
 
-    def of_hour(
-        self, hours: Hours, hour: Hour, surroundings: Callable[[], tuple[Matrix, int]]
-    ) -> tuple[LeftOut, ...]:
-        """The measured and the filled ones. An hour with no chemistry at all is not filled."""
-        now = rows_between(hours, hour, hour + 1)
-        measured, found = self.among(now), {}
-        if not measured and np.isnan(now.of(self._library.columns).values).all():
-            return ()
-        if not {*self.learnt} <= {*measured}:
-            filled = zip(self.learnt, self._filler.fill(surroundings).T, strict=True)
-            found = {column: (Origin.FILLED, each) for column, each in filled if np.isfinite(each).all()}
-        return _records(found | (self._measured(now, measured) if measured else {}))
-
-    def unfilled(self, now: Hours) -> tuple[LeftOut, ...]:
-        """The measured ones of a single hour."""
-        measured = self.among(now)
-        return _records(self._measured(now, measured)) if measured else ()
-
-    def _measured(self, now: Hours, columns: list[Column]) -> dict[Column, tuple[Origin, Vector]]:
-        """Without those that were not detected and have no known limit, as nothing is known of them."""
+    def measured(self, hours: Hours) -> list[Found]:
+        """Those of each hour, unless they were not detected and have no known limit."""
+        found: list[Found] = [{} for _ in hours.values]
+        if not (columns := self.among(hours)):
+            return found
         learnt = dict(zip(self.learnt, self._filler.noise.limit, strict=True)) if self.learnt else {}
         limits = np.array([learnt.get(*each) for each in zip(columns, self._limits(columns), strict=True)])
-        measured = now.of(columns)
-        limits = limits_or_guess(limits, measured.values)
-        known = np.flatnonzero(~np.isnan(limits))
-        columns = [columns[j] for j in known]
-        bounds = with_noise(NoiseModel(limits[known], np.ones(len(columns))), measured.select(columns=known))
-        below = dict(zip(now.columns, now.below_limit[0], strict=True))
-        return {
-            column: (Origin.BELOW_LIMIT if below[column] else Origin.MEASURED, each)
-            for column, each in zip(columns, bounds.T, strict=True)
-        }
+        bounds, below = with_noise(limits, hours.of(columns)), hours.below_limit[:, hours.positions(columns)]
+        for row, j in np.argwhere(~np.isnan(bounds[:, 0])).tolist():
+            found[row][columns[j]] = (
+                Origin.BELOW_LIMIT if below[row, j] else Origin.MEASURED,
+                bounds[row, :, j],
+            )
+        return found
+
+    def filled(self, surroundings: Callable[[], tuple[Matrix, int]]) -> Found:
+        """Those that an hour lacks, as far as they can be filled."""
+        filled = zip(self.learnt, self._filler.fill(surroundings).T, strict=True)
+        return {column: (Origin.FILLED, each) for column, each in filled if np.isfinite(each).all()}
 
 
-def _records(found: dict[Column, tuple[Origin, Vector]]) -> tuple[LeftOut, ...]:
+def records_of(found: Found) -> tuple[LeftOut, ...]:
     return tuple(
         LeftOut(*column, origin, *bounds.astype(np.float32).tolist())
         for column, (origin, bounds) in sorted(found.items())

@@ -1,7 +1,10 @@
-"""The PMF jobs: commissioning and rolling refits. Each carries its data, so any process can run it."""
+"""The PMF jobs: commissioning and rolling refits. Each carries its data, so any process can run it.
+
+Their hours are unchecked, so that the quality check too is done where the job runs.
+"""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +17,12 @@ from aerosource.station.readings.channels import role_of
 from aerosource.station.readings.hours import Column, Hours
 from aerosource.station.state.candidate import Candidate, find_candidates
 from aerosource.station.state.records import ActiveConstraints, Changes, Draft, EntryAtBound, Refit
-from aerosource.station.suspect_values import couplings_in, reference_in
+from aerosource.station.suspect_values import (
+    couplings_in,
+    reference_for,
+    reference_in,
+    without_suspect_values,
+)
 from aerosource.times import HOURS_PER_DAY, Hour, iso, start_of
 from aerosource_models.arrays import Indices
 from aerosource_models.library.commissioning import Commissioned, commission
@@ -61,7 +69,9 @@ class CommissioningJob:
         start, end = self.hours.start, self.hours.start + len(self.hours.values)
         try:
             with single_threaded_blas():
-                library = self._fit(start, end)
+                library = replace(self, hours=without_suspect_values(self.settings, self.hours, None))._fit(
+                    start, end
+                )
         except ValueError as error:  # too little or degenerate data; an earlier draft stays in force
             return Changes(drafts=[Draft(self.inputs, start, end, None, str(error))])
         return Changes(libraries=[library], drafts=[Draft(self.inputs, start, end, library.version)])
@@ -210,8 +220,10 @@ class RefitJob:
     seed: int
 
     def run(self) -> Changes:
-        settings, hours, library = self.settings, self.hours, self.library
+        settings, library = self.settings, self.library
         with single_threaded_blas():
+            reference = reference_for(settings, self.hours, library)
+            hours = without_suspect_values(settings, self.hours, library, reference)
             window = rolling.refit_window(
                 library.model,
                 [source.criteria for source in library.sources],
@@ -221,7 +233,7 @@ class RefitJob:
                 settings.window_runs,
                 self.seed,
             )
-            candidates = tuple(find_candidates(settings, hours, library))
+            candidates = tuple(find_candidates(settings, hours, library, reference))
         reason = ""
         if window.profiles is None and window.failures:
             source, criterion, count = window.failures[0]
@@ -229,7 +241,9 @@ class RefitJob:
             reason = f"'{name}' failed its {criterion} in {count} of {settings.window_runs} runs"
         elif window.profiles is None:
             reason = rolling.too_few(window.hours)
-        constraints = ActiveConstraints(self._entries_at_bounds(window, candidates), self._is_outage(window))
+        constraints = ActiveConstraints(
+            self._entries_at_bounds(window, candidates), self._is_outage(window, hours)
+        )
         refit = Refit(
             self.inputs, library.version, hours.start + len(hours.values), window.profiles,
             window.hours, window.accepted_runs, window.q_over_qexp, reason, candidates=candidates,
@@ -253,9 +267,9 @@ class RefitJob:
             for each in cells[:MOST_AT_BOUNDS]
         )
 
-    def _is_outage(self, window: rolling.WindowFit) -> bool:
+    def _is_outage(self, window: rolling.WindowFit, hours: Hours) -> bool:
         """Whether a rejected window would have had enough hours, had every instrument been working."""
-        missing = np.isnan(self.hours.of(self.library.columns).values)
+        missing = np.isnan(hours.of(self.library.columns).values)
         instruments = np.array([column.instrument for column in self.library.columns])
         lost = np.any(
             [missing[:, instruments == name].all(axis=1) for name in set(instruments)], axis=0

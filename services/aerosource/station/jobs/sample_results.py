@@ -12,7 +12,7 @@ import numpy as np
 from aerosource.station.covariates import imputation_table
 from aerosource.station.fingerprint import fingerprint
 from aerosource.station.jobs.hourly_results import ApportionmentPlan, outcome_of, reasons_for
-from aerosource.station.jobs.left_out import LeftOutSpecies
+from aerosource.station.jobs.left_out import LeftOutSpecies, records_of
 from aerosource.station.readings.hours import Column, Hours
 from aerosource.station.state.records import Outcome
 from aerosource.station.state.station import StationState
@@ -72,4 +72,5 @@ class SamplePlan(ApportionmentPlan):
         found, missing = apportioner.hour(measured, mass, lambda: (alone, 0)), np.isnan(measured.values[0])
         reasons = reasons_for(library, found, missing, lambda _: "from the sample")
         outcome = outcome_of(found, reasons, missing, now.below_limit[0, : len(missing)])
-        return replace(outcome, left_out=LeftOutSpecies(settings, library, lambda: now).unfilled(now))
+        [others] = LeftOutSpecies(settings, library, lambda: now).measured(now)
+        return replace(outcome, left_out=records_of(others))

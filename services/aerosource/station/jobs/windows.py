@@ -13,14 +13,23 @@ from aerosource.times import Hour, start_of
 def hours_for_fit(
     station: StationState, start: Hour, end: Hour, library: Library | None, also: Sequence[Column] = ()
 ) -> Hours:
-    """Hourly means without suspect values, or those of a unit from before the library's own."""
+    """The `unchecked_hours`, without suspect values."""
+    return without_suspect_values(
+        station.settings, unchecked_hours(station, start, end, library, also), library
+    )
+
+
+def unchecked_hours(
+    station: StationState, start: Hour, end: Hour, library: Library | None, also: Sequence[Column] = ()
+) -> Hours:
+    """Hourly means, without those of a unit from before the library's own."""
     settings, timeline = station.settings, station.timeline
     columns = every_column(settings, library.columns if library else (), timeline.species(start, end), also)
     hours = timeline.hours(start, end, columns, start_of(end) + settings.wait)
     if library and library.since:
         since = [library.since.get(column.instrument, start) for column in columns]
         hours = hours.without(hours.numbers[:, None] < since)
-    return without_suspect_values(settings, hours, library)
+    return hours
 
 
 def last_year(station: StationState) -> Hours:

@@ -19,6 +19,7 @@ LEAST_COVERAGE = 0.2  # share of an hour that must have been sampled
 LONG_SAMPLE = 1.5 * SECONDS_PER_HOUR  # a sample of this length or more stands for several hours
 BUNDLES_AT_ONCE = 500
 _STARTS = 2**40  # s; more than any sample's start
+NO_VALUE = np.array([np.nan, np.nan, 0, 0, 0, 1, 0, 0])[:, None, None]  # as a cell of `average`
 
 
 class Column(NamedTuple):
@@ -54,9 +55,25 @@ class Hours:
         return self.start + np.arange(len(self.values))
 
     def of(self, columns: Sequence[Column]) -> Measurements:
-        return self.measurements.select(
-            columns=np.array([self.columns.index(each) for each in columns], dtype=int)
+        return self.measurements.select(columns=self.positions(columns))
+
+    def positions(self, columns: Sequence[Column]) -> Indices:
+        position = dict(zip(self.columns, range(len(self.columns)), strict=True))
+        return np.array([position[each] for each in columns], dtype=int)
+
+    def with_columns(self, columns: Iterable[Column]) -> "Hours":
+        """The hours with an empty column for each of these that they lack."""
+        if not (new := tuple(each for each in columns if each not in self.columns)):
+            return self
+        empty = as_hours(
+            self.start, new, np.broadcast_to(NO_VALUE, (len(NO_VALUE), len(self.values), len(new)))
         )
+        pairs = zip(vars(self.measurements).values(), vars(empty.measurements).values(), strict=True)
+        below, failed = (
+            np.hstack([self.below_limit, empty.below_limit]),
+            np.hstack([self.failed, empty.failed]),
+        )
+        return Hours(self.start, self.columns + new, Measurements(*map(np.hstack, pairs)), below, failed)
 
     def without(self, cells: Mask) -> Self:
         """The hours with these cells set to missing."""
@@ -72,8 +89,10 @@ def average(
     known_by: Indices | Seconds | None,
     angles: Collection[Column] = (),
     check: Callable[[str, SampleArrays], Indices] | None = None,
-) -> Hours:
+) -> Matrix:
     """Return the overlap-weighted means of usable `readings` for the hours from `start` up to `end`.
+
+    They are layers × hours × columns, which can be cut and joined by the hour before `as_hours` reads them.
 
     Samples that end after `known_by`, which is one time or one for each hour, are left out. `angles` are
     in degrees, and are averaged as directions. Hours that one long sample dominates are joined, so that a
@@ -111,7 +130,7 @@ def average(
         share = overlap[:, None] / SECONDS_PER_HOUR * (~np.isnan(values) | below)
         terms = [
             (weight, share),
-            (total, share * np.nan_to_num(values)),
+            (total, share * np.where(np.isnan(values), 0, values)),
             (variance, np.where(np.isnan(values), 0, (share * stated) ** 2)),
             (censored, share * np.isnan(values)),
             (above, share * ~below),
@@ -131,15 +150,28 @@ def average(
     for j in (position[angle] for angle in angles):
         total[:, j] = np.degrees(np.arctan2(east[:, j], north[:, j])) % 360 * weight[:, j]
     leader = np.where(np.isnan(weight), 0, leader % _STARTS)
-    measurements = Measurements(
-        values=total / weight,
-        stated=np.where(variance > 0, np.sqrt(variance), np.nan) / weight,
-        censored=np.nan_to_num(censored / weight),
-        questionable=questionable > 0,
-        continues=(leader > 0) & (np.diff(leader, axis=0, prepend=0) == 0),
-        length=np.nan_to_num(length / weight, nan=1),
+    return np.array(
+        [
+            total / weight,
+            np.where(variance > 0, np.sqrt(variance), np.nan) / weight,
+            np.where(np.isnan(weight), 0, censored / weight),
+            questionable > 0,
+            leader,
+            np.where(np.isnan(weight), 1, length / weight),
+            (above == 0) & ~np.isnan(weight),
+            failed,
+        ]
     )
-    return Hours(start, tuple(columns), measurements, (above == 0) & ~np.isnan(weight), failed)
+
+
+def as_hours(start: Hour, columns: Sequence[Column], layers: Matrix) -> Hours:
+    """The hours of some `layers` from `average`."""
+    values, stated, censored, questionable, leader, length, below_limit, failed = layers
+    continues = leader > 0
+    continues[1:] &= leader[1:] == leader[:-1]
+    continues[:1] = False
+    measurements = Measurements(values, stated, censored, questionable > 0, continues, length)
+    return Hours(start, tuple(columns), measurements, below_limit > 0, failed.astype(np.int64))
 
 
 def _tables(readings: Iterable[Reading], instruments: Collection[str]) -> Iterator[tuple[str, SampleArrays]]:

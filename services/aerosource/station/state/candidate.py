@@ -10,7 +10,7 @@ from aerosource.station.covariates import condition_columns
 from aerosource.station.library import Library, LibrarySource, Species
 from aerosource.station.readings.channels import role_of
 from aerosource.station.readings.hours import Column, Hours
-from aerosource.station.suspect_values import reference_in
+from aerosource.station.suspect_values import Reference
 from aerosource.times import Hour
 from aerosource_models.chemistry import counted_once, identify
 from aerosource_models.event_hours import FIREWORKS_TRACERS, Levels
@@ -63,8 +63,10 @@ def same_source(tracer_formulas: Collection[str], others: Collection[str]) -> bo
     return 2 * len(set(tracer_formulas) & set(others)) > min(len(tracer_formulas), len(others))
 
 
-def find_candidates(settings: StationSettings, hours: Hours, library: Library) -> list[Candidate]:
-    """The new factors in these hours' residuals, with the species that the library lacks included."""
+def find_candidates(
+    settings: StationSettings, hours: Hours, library: Library, levels_of: Reference
+) -> list[Candidate]:
+    """The new factors in these hours' residuals. Species that the library lacks count if they have a level."""
     model, present = library.model, (~np.isnan(hours.values)).mean(axis=0) >= LEAST_PRESENCE
     unused = [
         column
@@ -74,7 +76,7 @@ def find_candidates(settings: StationSettings, hours: Hours, library: Library) -
         and column not in library.columns
         and library.weight_set(column) != "off"
     ]
-    reference = reference_in(settings, hours, unused)
+    reference = {column: levels_of[column] for column in unused if column in levels_of}
     columns = [*library.columns, *reference]
     names = [column.name for column in columns]
     counted = counted_once(names, [settings.instruments[column.instrument].inlet for column in columns])

@@ -27,6 +27,7 @@ from aerosource.station.state.records import (
     Decision,
     Draft,
     EpisodeChanges,
+    Outcome,
     Refit,
     Revision,
     calendar_in,
@@ -50,6 +51,7 @@ METHOD = 6  # raise it when a change to the science means that stored results mu
 EPISODE_METHOD = 4  # likewise, for episodes alone
 DORMANT_AFTER = 7 * SECONDS_PER_DAY  # older readings are an archive, whose end raises no alert
 
+KnownOutcomes = dict[tuple[Hour, str, bool], Outcome]  # by hour, inputs, and whether it is a first issue
 _Made = TypeVar("_Made")
 
 
@@ -100,6 +102,7 @@ class StationState:
         self._saved_progress = summary.progress
         self._readings: list[Reading] = []
         self._revisions: list[Revision] = []
+        self.known_outcomes: KnownOutcomes | None = None  # if set, outcomes are kept there and not made twice
         self.touched: set[Hour] = set()  # hours whose readings changed since `unsaved`
         self._adopt_settings()
         self._adopt_log()
@@ -314,6 +317,7 @@ class StationState:
         day = midnight_before(watermark - 1)
         self._forget_refits_before(day)
         self.timeline.keep_only(day - LOOKBACK, watermark + HOURS_PER_DAY)
+        self.timeline.means.forget()
         self.latest_revisions[PMF].forget_before(midnight_before(watermark - HOURS_PER_DAY))
         self.latest_revisions[BAMF_HS].forget_before(ALL_TIME.stop)
         self._libraries = {v: each for v, each in self._libraries.items() if v == self.progress.library}

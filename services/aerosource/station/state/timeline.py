@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from aerosource.station.fingerprint import fingerprint
 from aerosource.station.readings.channels import SampleCheck
 from aerosource.station.readings.corrections import Corrected, Corrections
 from aerosource.station.readings.day_index import Day, DayIndex
-from aerosource.station.readings.hours import Column, Hours, average
+from aerosource.station.readings.hours import Column, Hours
 from aerosource.station.readings.log import LogEntry
 from aerosource.station.readings.reading import FURTHEST_AHEAD, LONGEST_SAMPLE, Reading
 from aerosource.station.readings.schedule import Sample, Schedule
@@ -26,6 +26,7 @@ from aerosource.station.readings.strays import (
     short_stretches,
 )
 from aerosource.station.state.archive import OpenArchive
+from aerosource.station.state.hourly_means import HourlyMeans
 from aerosource.station.state.stated_readings import StatedReadings, runs
 from aerosource.times import (
     HOURS_PER_DAY,
@@ -39,7 +40,6 @@ from aerosource.times import (
     start_of,
 )
 from aerosource_models.arrays import Indices
-from aerosource_models.chemistry import identify
 from aerosource_models.uncertainty import FILTER_HOURS
 
 TAPE_ADVANCE = 5 * SECONDS_PER_MINUTE  # a sample may end this long before its hour, and still complete it
@@ -71,6 +71,7 @@ class Timeline:
         self.corrections = Corrections(settings, log)
         self.strays = strays
         self.check = SampleCheck(settings)
+        self.means = HourlyMeans(settings, self.index, self.between, self.check)
         self._settings = settings
         self._examined: dict[tuple[Hour, ...], Stretch] = {}
         self._is_settled = False  # whether the record was last found to have no short stretch
@@ -290,9 +291,6 @@ class Timeline:
             if any(r.start < start_of(end) and r.end > start_of(start) for r in (each.stated, *each.readings))
         ]
 
-    def _usable(self, start: Hour, end: Hour) -> list[Reading]:
-        return [reading for reading in self.between(start, end) if reading.usable]
-
     def species_of(self, reading: Reading) -> list[str]:
         return list(filter(self._settings.instruments[reading.instrument].is_species, reading.columns))
 
@@ -336,26 +334,12 @@ class Timeline:
         return any(reading.end > due for reading in self.between(hour, hour + 1))
 
     def species(self, start: Hour, end: Hour) -> list[Column]:
-        """The species measured in these hours, by instrument and then as a chemist would list them."""
-        unlike = {(r.instrument, r.columns): r for r in self._usable(start, end)}.values()
-        found = {Column(r.instrument, name) for r in unlike for name in self.species_of(r)}
-        first_name = cache(self._settings.first_name)
-        return sorted(
-            found, key=lambda each: (first_name(each.instrument), identify(each.name).order, each.name)
-        )
+        return self.means.species(start, end)
 
     def hours(
         self, start: Hour, end: Hour, columns: Sequence[Column], known_by: Indices | Seconds | None = None
     ) -> Hours:
-        """Hourly means. A column that the settings no longer list is empty, whatever older readings hold."""
-        instruments = self._settings.instruments
-        listed = [
-            c if c.instrument in instruments and instruments[c.instrument].reads(c.name) else Column("", "")
-            for c in columns
-        ]
-        vanes = [c for c in listed if c.instrument and c.name == instruments[c.instrument].wind_direction]
-        hours = average(self._usable(start, end), start, end, listed, known_by, vanes, self.check)
-        return replace(hours, columns=tuple(columns))
+        return self.means.hours(start, end, columns, known_by)
 
 
 def _hours_of(strays: Iterable[Stray]) -> set[Hour]:

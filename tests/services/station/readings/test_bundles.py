@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from aerosource.runner.embedded import StationRunner
 from aerosource.station.readings.bundles import bundled, unbundled
-from aerosource.station.readings.hours import Column, average
+from aerosource.station.readings.hours import Column, as_hours, average
 from aerosource.station.readings.reading import Reading
 from aerosource.station.readings.samples import SampleArrays
 from aerosource.station.state.timeline import Timeline
@@ -37,7 +37,9 @@ def test_bundles_give_the_hours_that_their_samples_would(rows):
         sample(start, 240, value, status) for start, (_, value, status) in zip(starts, rows, strict=True)
     ]
     found, expected = (
-        average([each for each in readings if each.usable], 0, 9, FE, known_by=4 * 3600).measurements
+        as_hours(
+            0, FE, average([each for each in readings if each.usable], 0, 9, FE, known_by=4 * 3600)
+        ).measurements
         for readings in (bundled("i", SampleArrays.of(samples)), samples)
     )
     for key, numbers in vars(expected).items():
@@ -110,7 +112,7 @@ def test_an_hour_that_grows_is_stored_once_and_a_correction_anew(tmp_path):
 @given(st.integers(0, 59), st.sampled_from([120, 220, 240]), st.sampled_from([0, 20]))
 def test_a_long_sample_counts_once_wherever_in_the_hour_it_starts(minute, length, pause):
     samples = [sample(60 * (minute + i * (length + pause)), 60 * length, float(i)) for i in range(4)]
-    measured = average(samples, 0, 20, FE, None).measurements
+    measured = as_hours(0, FE, average(samples, 0, 20, FE, None)).measurements
     known, goes_on = ~np.isnan(measured.values[:, 0]), measured.continues[:, 0]
     firsts = np.flatnonzero(known & ~goes_on)
     assert len(firsts) == 4

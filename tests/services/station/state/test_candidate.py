@@ -10,7 +10,7 @@ from aerosource.station.readings.hours import Column
 from aerosource.station.state.candidate import find_candidates
 from aerosource.station.state.records import Offer
 from aerosource.station.status import library_status
-from aerosource.station.suspect_values import every_column
+from aerosource.station.suspect_values import every_column, reference_in
 from aerosource.store.store import Store
 from aerosource_models.library.new_sources import _regressed
 
@@ -31,7 +31,7 @@ def test_a_pattern_is_offered_if_it_comes_back_or_stays(finished, rows, offered)
     size = np.random.default_rng(0).uniform(1, 3, len(rows))
     for name, amount in (("As", 0.02), ("Se", 0.01)):
         hours.values[rows, hours.columns.index(Column("xact", name))] += amount * size
-    found = find_candidates(station.settings, hours, library)
+    found = find_candidates(station.settings, hours, library, reference_in(station.settings, hours))
     assert [each.tracer_formulas for each in found] == [{"As", "Se"}] * offered
 
 

@@ -2,7 +2,7 @@ import multiprocessing
 import os
 import struct
 
-from aerosource.runner.fit_process import _serve
+from aerosource.runner.child import _serve
 
 
 def test_a_child_whose_parent_dies_within_a_job_leaves_no_traceback_in_the_log(capfd):
