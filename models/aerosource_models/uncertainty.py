@@ -62,7 +62,7 @@ class Measurements:
 
 
 class CellNoise(NamedTuple):
-    """Some values, each with its `noise`, the `limit` up to which that is all, and a `factor` on the result."""
+    """Some values, each with its `noise`, the `limit` up to which that is all, and a `factor` on both."""
 
     values: Matrix
     noise: Matrix

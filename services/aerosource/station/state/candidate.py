@@ -66,7 +66,7 @@ def same_source(tracer_formulas: Collection[str], others: Collection[str]) -> bo
 def find_candidates(
     settings: StationSettings, hours: Hours, library: Library, levels_of: Reference
 ) -> list[Candidate]:
-    """The new factors in these hours' residuals. Species that the library lacks count if they have a level."""
+    """The new factors in these hours' residuals. A species outside the library needs a level to count."""
     model, present = library.model, (~np.isnan(hours.values)).mean(axis=0) >= LEAST_PRESENCE
     unused = [
         column

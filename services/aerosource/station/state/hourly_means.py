@@ -1,4 +1,4 @@
-"""A station's hourly means. Windows overlap, so the means of whole days are kept while their readings last."""
+"""A station's hourly means. Windows overlap, so those of whole days are kept until they change."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, lru_cache
@@ -32,7 +32,7 @@ class _DayMeans(NamedTuple):
 
 
 class HourlyMeans:
-    """`between` gives the corrected readings that touch some hours, and the `index` tells when they change."""
+    """`between` gives the corrected readings that touch some hours. The `index` tells when they change."""
 
     def __init__(
         self,
