@@ -16,9 +16,9 @@ from aerosource_models.bayesian.problem import NOISE_SHAPE, Problem
 from aerosource_models.bayesian.starts import Start
 
 PROFILE_UPDATES = 2  # in a sweep; they share their normal equations, and so cost little
-ACCEPTANCE = 0.7  # share of the proposed rotations, at which their steps are aimed
-FIRST_STEP, LONGEST_STEP, STEPS, MOST_STOPS = 0.2, 1.0, 12, 400  # see `Glide`; chosen
-SEEN_WEIGHT = 0.1
+ACCEPTANCE = 0.6  # share of the proposed rotations, at which their steps are aimed
+FIRST_STEP, LONGEST_STEP, STEPS, MOST_STOPS = 0.2, 1.0, 30, 800  # see `Glide`; chosen
+SEEN_WEIGHT = 0.5
 METRIC_DRAWS = 30  # the most from which a metric is learnt
 ADAPT_EVERY, ADAPT_THINNING = 25, 5  # sweeps
 

@@ -40,10 +40,7 @@ def sample(
         Chain(problem, start, np.random.default_rng([seed, each, 1]))
         for each, start in enumerate(starts[:SCREENED])
     ]
-    density = [
-        trace.density[len(trace.density) // 2 :].mean()
-        for trace in on_all_cores(lambda chain: chain.adapt(SCREENING, 10), chains)
-    ]
+    density = [trace.density.mean() for trace in on_all_cores(lambda chain: chain.adapt(SCREENING), chains)]
     chains = [chains[each] for each in np.argsort(density)[::-1][:CHAINS]]
     sweeps = SCREENING
     for _ in range(2):
@@ -74,12 +71,8 @@ def _run(chains: list[Chain], draws: int, thinning: int) -> list[Trace]:
 
 
 def _warm_up(chains: list[Chain], sweeps: int) -> int:
-    def learn(chain: Chain) -> None:
-        chain.learn(chain.adapt(sweeps, min(max(sweeps // 200, 2), 50)))
-        chain.adapt(TUNING, 50)
-
-    list(on_all_cores(learn, chains))
-    return sweeps + TUNING
+    list(on_all_cores(lambda chain: chain.adapt(sweeps), chains))
+    return sweeps
 
 
 def _gather(chains: list[Chain], traces: list[Trace], draws: Draws) -> int:
