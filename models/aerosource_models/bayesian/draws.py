@@ -52,31 +52,65 @@ class Draws:
         """Return every second draw, ending with the last."""
         return type(self)(*(table[:, ::-2][:, ::-1].copy() for table in self._tables))
 
+    def of_chains(self, chosen: Mask) -> Self:
+        """Return the draws of the `chosen` chains."""
+        return type(self)(*(table[chosen] for table in self._tables))
+
+    def pooled(self, count: int | None = None) -> tuple[Matrix, Matrix]:
+        """Return the contributions and profiles of all chains together, or an even sample of `count` draws."""
+        g, f = (each.reshape(-1, *each.shape[2:]) for each in (self.contributions, self.profiles))
+        chosen = slice(None) if count is None else np.linspace(0, len(f) - 1, count).astype(int)
+        return g[chosen], f[chosen]
+
     @property
     def _tables(self) -> tuple[Matrix, Matrix, Matrix]:
         return self.profiles, self.contributions, self.inflation
 
-    def aligned(self, free: Mask) -> Self:
-        """Sort the sources by their mass in the first chain, and match the other chains to that order.
+    def orders(self, free: Mask, like: Self | None = None) -> Indices:
+        """Return, for each chain, the order that matches its sources to the first chain's, sorted by mass.
 
         Parameters
         ----------
         free
             For each source, whether it may change its place. An anchored source may not.
+        like
+            If given, its first chain is matched instead, in the order that it has.
         """
-        profiles, contributions = self.profiles.copy(), self.contributions.copy()
-        f, g, places = profiles.mean(axis=1), contributions.mean(axis=1), np.flatnonzero(free)
-        first = places[np.argsort(-(g[0].mean(axis=0) * f[0].sum(axis=1))[places], kind="stable")]
-        units = g[0].mean(axis=0) @ f[0]
-        for chain in range(len(f)):
-            order = places[
-                match_sources(
-                    g[0][:, first], f[0, first] / units, g[chain][:, places], f[chain, places] / units
-                )
+        f, g, places = self.profiles.mean(axis=1), self.contributions.mean(axis=1), np.flatnonzero(free)
+        own_f, own_g = (like or self).profiles[0].mean(axis=0), (like or self).contributions[0].mean(axis=0)
+        mass, units = own_g.mean(axis=0) * own_f.sum(axis=1), own_g.mean(axis=0) @ own_f
+        first = places if like else places[np.argsort(-mass[places], kind="stable")]
+        orders = np.tile(np.arange(len(free)), (len(f), 1))
+        for chain, order in enumerate(orders):
+            order[places] = places[
+                match_sources(own_g[:, first], own_f[first] / units, g[chain][:, places], f[chain, places] / units)
             ]
-            profiles[chain][:, places] = profiles[chain][:, order]
-            contributions[chain][:, :, places] = contributions[chain][:, :, order]
-        return type(self)(profiles, contributions, self.inflation)
+        return orders
+
+    def aligned(self, free: Mask, like: Self | None = None) -> Self:
+        """Return the draws with each chain's sources in the order that `orders` gives for these parameters."""
+        orders = self.orders(free, like)
+        return type(self)(
+            np.array([own[:, order] for own, order in zip(self.profiles, orders, strict=True)]),
+            np.array([own[:, :, order] for own, order in zip(self.contributions, orders, strict=True)]),
+            self.inflation,
+        )
+
+
+@dataclass(frozen=True)
+class Mode:
+    """A solution on which some chains settled, and which weighs less than the one that they were moved to.
+
+    Attributes
+    ----------
+    weight : float
+        Its estimated share of the posterior. The less sure the estimate, the nearer it is to an even share.
+    draws : Draws
+        Those of the chains that were there, with each source in the place of the one most like it.
+    """
+
+    weight: float
+    draws: Draws
 
 
 @dataclass(frozen=True)
@@ -92,19 +126,19 @@ class Posterior:
         The draws of all four chains.
     iterations : int
         How many iterations each chain made, with its warm-up.
-    moved_chains : int
-        How many chains had settled in other modes, and were moved to the likeliest one. If it is above 0,
-        the data allow several solutions, and the draws describe only one of them.
     rotations : numpy.ndarray or None
         Rotations of the sources with no anchor that fit as well, from `pmf.rotation.draw_rotations`. The
         priors choose among these, and are too sure of their choice, so the intervals take them in. None if
         nothing can rotate.
+    other_modes : tuple of Mode
+        The lighter solutions on which chains had settled, the heaviest first. The draws and the means
+        describe none of them, but the intervals take them in, each by its weight.
     """
 
     draws: Draws
     iterations: int
-    moved_chains: int = 0
     rotations: Matrix | None = None
+    other_modes: tuple[Mode, ...] = ()
 
     @property
     def convergence(self) -> Convergence:
@@ -126,13 +160,25 @@ class Posterior:
         """The contributions and the profiles that the intervals rest on, each with a first axis of draws.
 
         They are the draws of all chains; or, with `rotations`, an even sample of them, each rotated by one.
+        Draws of the `other_modes` follow them.
         """
-        g, f = (each.reshape(-1, *each.shape[2:]) for each in (self.draws.contributions, self.draws.profiles))
-        if self.rotations is None:
-            return g, f
-        chosen = np.linspace(0, len(f) - 1, len(self.rotations)).astype(int)
-        rotations = on_same_sums(self.rotations, f[chosen], np.ones(f.shape[2]))
-        return np.maximum(g[chosen] @ np.linalg.inv(rotations), 0), np.maximum(rotations @ f[chosen], 0)
+        g, f = self.draws.pooled(None if self.rotations is None else len(self.rotations))
+        if self.rotations is not None:
+            rotations = on_same_sums(self.rotations, f, np.ones(f.shape[2]))
+            g, f = np.maximum(g @ np.linalg.inv(rotations), 0), np.maximum(rotations @ f, 0)
+        others = [mode.draws.pooled(round(len(f) * mode.weight / self.weight)) for mode in self.other_modes]
+        g, f = (np.concatenate(tables) for tables in zip((g, f), *others, strict=True))
+        return g, f
+
+    @property
+    def moved_chains(self) -> int:
+        """How many chains had settled in the `other_modes`, and were moved from there."""
+        return min(sum(len(mode.draws.profiles) for mode in self.other_modes), CHAINS)
+
+    @property
+    def weight(self) -> float:
+        """The estimated share of the posterior that the `draws` describe, among the modes that were found."""
+        return 1 - sum(mode.weight for mode in self.other_modes)
 
     @property
     def inflation(self) -> float:
@@ -218,9 +264,9 @@ class Scale:
         compact: list[Any] = [table.astype(np.float32) for table in tables]
         return Draws(*compact)
 
-    def finished(self, draws: Draws) -> Draws:
-        """Align the chains of the `draws`, and give each profile its final sum."""
-        draws = draws.aligned(self.free)
+    def finished(self, draws: Draws, like: Draws | None = None) -> Draws:
+        """Align the chains of the `draws`, to those `like` if given, and give each profile its final sum."""
+        draws = draws.aligned(self.free, like)
         if self.given_mean is None:
             size = (draws.profiles * self.weights).sum(axis=3)
             mean = size.mean(axis=(0, 1))

@@ -52,8 +52,8 @@ class SampledWindow:
         The worst R̂ and effective sample size.
     iterations
         Those of each chain, with its warm-up.
-    moved_chains
-        How many chains had settled in other modes.
+    weight
+        The share of the posterior that this solution has, among those on which chains settled.
     q_over_qexp
         An estimate of Q/Qexp, from the fitted size of the noise.
     strayed
@@ -65,7 +65,7 @@ class SampledWindow:
     hours: int
     convergence: Convergence
     iterations: int
-    moved_chains: int
+    weight: float
     q_over_qexp: float
     strayed: list[int]
 
@@ -165,7 +165,7 @@ def sample_window(
         len(rows),
         posterior.convergence,
         posterior.iterations,
-        posterior.moved_chains,
+        posterior.weight,
         float(posterior.inflation**2 * np.mean(model.scatter[columns] ** 2)),
         [k for k in regular.tolist() if similarity[k] < criteria[k].least_likeness],
     )

@@ -93,11 +93,14 @@ def _cautions(recipe: Recipe, solution: Solution, posterior: Posterior) -> list[
             "Do not use these numbers. Allow more iterations; or, if R̂ is far above 1, ask for fewer sources "
             "or give anchors"
         )
-    if posterior.moved_chains:
+    if posterior.other_modes:
+        weights = " and ".join(
+            "under 1%" if mode.weight < 0.01 else f"about {mode.weight:.0%}" for mode in posterior.other_modes
+        )
         notes.append(
-            f"{posterior.moved_chains} of {CHAINS} chains had settled on other solutions, and were moved to "
-            "the likeliest. So the data allow several, and the intervals describe only this one; anchors "
-            "would choose among them"
+            f"chains settled on {len(posterior.other_modes) + 1} different solutions. The means describe the "
+            f"heaviest. The rest, with {weights} of the weight, count so much in the intervals, and are in "
+            "posterior.nc and summary.json; anchors would choose among them"
         )
     if recipe.method.startswith("bamf"):
         if times is None:

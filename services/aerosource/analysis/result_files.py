@@ -127,6 +127,10 @@ def _bayesian_summary(analysis: Analysis, bayesian: Bayesian) -> dict[str, Any]:
         "engine": analysis.recipe.chosen_engine,
         "iterations": posterior.iterations,
         "moved_chains": posterior.moved_chains,
+        "other_modes": [
+            {"weight": mode.weight, "mean_contributions": mode.draws.pooled()[0].mean(axis=(0, 1)).tolist()}
+            for mode in posterior.other_modes
+        ],
         "noise_inflation": posterior.inflation,
         "gini": gini(analysis.result.fit.profiles).tolist(),
         "counterparts": [bayesian.counterparts[i] for i in counterpart],
@@ -150,4 +154,13 @@ def _write_draws(path: Path, analysis: Analysis, bayesian: Bayesian) -> None:
         "sample": list(analysis.result.contributions.index),
     }
     table = xarray.Dataset(variables, {"chain": range(chains), "draw": range(count), **labels})
-    write_dataset(path, table, "posterior")
+    groups = {"posterior": table}
+    if modes := bayesian.posterior.other_modes:
+        g, f = zip(*([each.mean(axis=0) for each in mode.draws.pooled()] for mode in modes), strict=True)
+        means = {
+            "F": (("mode", "source", "species"), np.array(f)),
+            "G": (("mode", "sample", "source"), np.array(g)),
+            "weight": (("mode",), np.array([mode.weight for mode in modes])),
+        }
+        groups["other_modes"] = xarray.Dataset(means, labels)
+    write_dataset(path, xarray.DataTree.from_dict(groups))

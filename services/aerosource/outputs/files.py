@@ -103,9 +103,9 @@ def replacing_together(folder: Path) -> Iterator[Path]:
                 _put_in_place(draft, target)
 
 
-def write_dataset(path: Path, dataset: "xr.Dataset", group: str | None = None) -> None:
+def write_dataset(path: Path, dataset: "xr.Dataset | xr.DataTree") -> None:
     """Write netCDF-4. It is made in memory, as HDF5 crashes the process if a write of its own fails."""
-    content = dataset.to_netcdf(engine="h5netcdf", group=group)
+    content = dataset.to_netcdf(engine="h5netcdf")
     with replacing_bytes(path) as file:
         file.write(content)
 

@@ -14,9 +14,9 @@ import pytest
 from numba import njit
 from scipy import stats
 
-from aerosource_models.bayesian.native import profiles, series, slides
+from aerosource_models.bayesian.native import profiles, rotations, series
 from aerosource_models.bayesian.native.chain import Chain
-from aerosource_models.bayesian.native.rotations import Directions, moves_along, pair_rotations, rotate
+from aerosource_models.bayesian.native.rotations import Glide
 from aerosource_models.bayesian.problem import SCALE_SPREAD, Problem
 from aerosource_models.bayesian.starts import Start
 from aerosource_models.parallel import single_threaded_blas
@@ -103,7 +103,7 @@ def departure(move, repeats, walk=1, cells=(1, 1, 0), anchored=True):
     rng, before, after = np.random.default_rng(0), [], []
     for _ in range(repeats):
         start = from_the_prior(rng, walk, cells)
-        chain = ChainWithEveryMove(with_data(rng, start, walk, cells, anchored), start, rng)
+        chain = Chain(with_data(rng, start, walk, cells, anchored), start, rng)
         before.append(statistics(chain.state))
         move(chain)
         after.append(statistics(chain.state))
@@ -112,27 +112,8 @@ def departure(move, repeats, walk=1, cells=(1, 1, 0), anchored=True):
     return (np.abs(shifts.mean(axis=0)) / (shifts.std(axis=0) + 1e-9) * np.sqrt(repeats)).max()
 
 
-ELEMENTARY = pair_rotations(SOURCES)._replace(steps=np.full(2, 0.3))
-LEARNT = Directions(
-    np.array([[[-1.0, 1], [0.4, -0.4]], [[0.3, -0.3], [1, -1]]]),
-    np.array([[0.5, -1], [0, 2.0]]),
-    np.full(2, 0.25),
-)
-EVERY_MOVE = moves_along(
-    Directions(*map(np.concatenate, zip(ELEMENTARY, LEARNT, strict=True))), SAMPLES, SPECIES
-)
-
-
-class ChainWithEveryMove(Chain):
-    def _follow(self, directions):
-        self.moves, self.accepted = EVERY_MOVE, np.zeros(4, np.int64)
-
-
-@njit
-def rotate_40_times(rng, problem, state, moves, accepted, scratch):
-    """Compiled, as a call from Python takes longer than a rotation."""
-    for _ in range(40):
-        rotate(rng, problem, state, moves, accepted, scratch)
+# Its velocities are correlated, and its paths are long enough to meet the bounds.
+GLIDE = Glide.of(0.1 * np.eye(SOURCES**2) + 0.03, 0.3, 4, 200)
 
 
 @pytest.mark.parametrize(
@@ -147,27 +128,24 @@ def rotate_40_times(rng, problem, state, moves, accepted, scratch):
     ids=["bmf", "bamf", "bamf-hs", "bamf-hs anchored", "bmf-hs anchored"],
 )
 def test_whole_sweeps_keep_the_joint_distribution(walk, cells, anchored):
-    assert departure(lambda chain: chain.run(1, 25), 4000, walk, cells, anchored) < WITHIN
+    assert departure(lambda chain: chain.run(GLIDE, 1, 25), 4000, walk, cells, anchored) < WITHIN
 
 
-@pytest.mark.parametrize("error", [0, -1, 1])
-@pytest.mark.parametrize("kind", ["elementary", "learnt", "rescaling"])
-def test_a_rotations_exponent_that_is_off_by_one_is_seen(kind, error):
-    directions = LEARNT if kind == "learnt" else ELEMENTARY
-    moves = moves_along(directions, SAMPLES, SPECIES)
-    if kind == "rescaling":
-        moves = moves._replace(rescaling_power=moves.rescaling_power + error)
-    else:
-        moves = moves._replace(
-            log_jacobian=moves.log_jacobian + error * np.log(np.linalg.det(moves.transforms))
-        )
+@njit
+def rotate_20_times(rng, problem, state, glide, scratch):
+    """Compiled, as a call from Python takes longer than a rotation."""
+    return sum([rotations.rotate(rng, problem, state, glide, scratch) for _ in range(20)])
 
-    def rotations(chain):
-        rotate_40_times(chain.rng, chain.problem, chain.state, moves, chain.accepted, SCRATCH)
 
-    assert (
-        departure(rotations, 4000 if kind == "learnt" else 1000, cells=(0, 0, 0), anchored=False) > WITHIN
-    ) == bool(error)
+@pytest.mark.parametrize(("walk", "cells"), [(1, (1, 1, 1)), (0, (0, 0, 0)), (1, (1, 0, 1))])
+def test_rotations_alone_keep_it(walk, cells):
+    accepted = []
+
+    def move(chain):
+        accepted.append(rotate_20_times(chain.rng, chain.problem, chain.state, GLIDE, SCRATCH) / 20)
+
+    assert departure(move, 4000, walk, cells, anchored=False) < WITHIN
+    assert np.mean(accepted) > 0.2
 
 
 # Each of the moves below has `error` added to the exponent of one Jacobian, and is correct if that is 0. It
@@ -245,20 +223,24 @@ def series_with_scale(error, monkeypatch):
     )
 
 
-def dikin_step(error, monkeypatch):
-    """The ellipsoid's volume counts twice: in the proposal, and again in the profile's density."""
-    ellipsoid, density, log_volume = slides._ellipsoid, slides.profile_density, 0.0
+def carried_local_scales(error, monkeypatch):
+    carry = profiles.carry_local_scales
 
-    def measured(problem, w, own, k, steps, metric, root, terms):
-        nonlocal log_volume
-        if not ellipsoid(problem, w, own, k, steps, metric, root, terms):
-            return False
-        log_volume = np.log(np.diag(root)).sum()
-        return True
+    def biased(problem, state, w, local):
+        return carry(problem, state, w, local) + error * np.log(local / state.local).sum()
 
-    monkeypatch.setattr(slides, "_ellipsoid", measured)
-    monkeypatch.setattr(slides, "profile_density", lambda *given: density(*given) - error * log_volume)
-    return lambda chain: slides.slide.py_func(chain.rng, chain.problem, chain.state, SCRATCH)
+    monkeypatch.setattr(rotations, "carry_local_scales", biased)
+    return lambda chain: rotations.rotate.py_func(chain.rng, chain.problem, chain.state, GLIDE, SCRATCH)
+
+
+def rescaling(error, monkeypatch):
+    density = series.series_density
+
+    def biased(walk, centre, h, scale, *rest):
+        return density(walk, centre, h, scale, *rest) + error * math.log(scale)
+
+    monkeypatch.setattr(rotations, "series_density", biased)
+    return lambda chain: rotations.rescale.py_func(chain.rng, chain.problem, chain.state, SCRATCH)
 
 
 def slab_width(error, monkeypatch):
@@ -280,11 +262,12 @@ def slab_width(error, monkeypatch):
         global_against_local_scales,
         scale_of_walk,
         series_with_scale,
-        dikin_step,
+        carried_local_scales,
+        rescaling,
         slab_width,
     ],
 )
-def test_any_other_exponent_that_is_off_by_one_is_seen(with_error, error, monkeypatch):
+def test_an_exponent_that_is_off_by_one_is_seen(with_error, error, monkeypatch):
     move = with_error(error, monkeypatch)
 
     def repeated(chain):

@@ -1,30 +1,28 @@
 """One chain of the native sampler."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.random import Generator
 
-from aerosource_models.arrays import Matrix, Vector
+from aerosource_models.arrays import Indices, Matrix, Vector
 from aerosource_models.bayesian.native.gaussian import normal_equations
 from aerosource_models.bayesian.native.profiles import update_profiles, update_slab
-from aerosource_models.bayesian.native.rotations import Glide, rescale, rotate, rotations_among, spread_of
+from aerosource_models.bayesian.native.rotations import Glide, rescale, rotate
 from aerosource_models.bayesian.native.series import set_stretch, update_series
 from aerosource_models.bayesian.native.state import State, kernel
 from aerosource_models.bayesian.problem import NOISE_SHAPE, Problem
 from aerosource_models.bayesian.starts import Start
 
 PROFILE_UPDATES = 2  # in a sweep; they share their normal equations, and so cost little
-ACCEPTANCE = 0.6  # share of the proposed rotations, at which their steps are aimed
-FIRST_STEP, LONGEST_STEP, STEPS, MOST_STOPS = 0.2, 1.0, 30, 800  # see `Glide`; chosen
-SEEN_WEIGHT = 0.5
-METRIC_DRAWS = 30  # the most from which a metric is learnt
-ADAPT_EVERY, ADAPT_THINNING = 25, 5  # sweeps
 
 
 class Trace(NamedTuple):
-    """One row for each draw. `density` is the log likelihood and the contributions' log prior."""
+    """One row for each draw.
+
+    `density` is the log likelihood and the contributions' log prior. `accepted` is a share of the rotations.
+    """
 
     h: Matrix
     w: Matrix
@@ -32,6 +30,15 @@ class Trace(NamedTuple):
     precision: Vector
     density: Vector
     accepted: Vector
+
+    @classmethod
+    def joined(cls, traces: list[Self]) -> Self:
+        """Return the draws of all the `traces`, one after another."""
+        return cls(*map(np.concatenate, zip(*traces, strict=True)))
+
+    def thinned(self, most: int) -> Self:
+        """Return at `most` so many draws, evenly spaced and ending with the last."""
+        return type(self)(*(table[:: -math.ceil(len(table) / most)][::-1].copy() for table in self))
 
 
 class Chain:
@@ -53,31 +60,19 @@ class Chain:
         )
         for k in range(sources):
             set_stretch(problem.steps, start.growth[k], self.state.stretch[k])
-        self._learn(FIRST_STEP, start.h[None], start.w[None], start.scale[None])
 
-    def _learn(self, step: float, h: Matrix, w: Matrix, scale: Matrix) -> None:
-        spread = spread_of(self.problem, h, w, scale[:, None] * self.state.stretch.T)
-        spread += SEEN_WEIGHT * rotations_among(h, w, scale)
-        self.glide = Glide.of(spread, min(step, LONGEST_STEP), STEPS, MOST_STOPS)
+    def reorder(self, order: Indices) -> None:
+        """Put the sources in this `order`. Only those without an anchor may change places."""
+        for table in self.state[: State._fields.index("shrinkage")]:
+            table[:] = table[order]
 
-    def run(self, draws: int, thinning: int) -> Trace:
+    def run(self, glide: Glide, draws: int, thinning: int) -> Trace:
         """Make so many `draws`, with `thinning` sweeps for each."""
         (samples, species), sources = self.problem.values.shape, len(self.state.w)
         shapes = (samples, sources), (sources, species), (sources,), (), (), ()
         trace = Trace(*(np.empty((draws, *shape)) for shape in shapes))
-        _run(self.rng, self.problem, self.state, self.glide, thinning, trace)
+        _run(self.rng, self.problem, self.state, glide, thinning, trace)
         return trace
-
-    def adapt(self, sweeps: int) -> Trace:
-        """Run about so many `sweeps`, tuning the rotations. The draws are not from the posterior."""
-        traces = []
-        for done in range(max(sweeps // ADAPT_EVERY, 1)):
-            traces.append(self.run(ADAPT_EVERY // ADAPT_THINNING, ADAPT_THINNING))
-            later = Trace(*map(np.concatenate, zip(*traces[len(traces) // 2 :], strict=True)))
-            change = 2.5 / np.sqrt(1 + done) * (traces[-1].accepted.mean() - ACCEPTANCE)
-            some = slice(None, None, -math.ceil(len(later.h) / METRIC_DRAWS))
-            self._learn(self.glide.step * np.exp(change), later.h[some], later.w[some], later.scale[some])
-        return later
 
 
 @kernel

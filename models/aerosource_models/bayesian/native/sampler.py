@@ -1,23 +1,28 @@
 """Run the native chains until they agree, or their budget ends."""
 
 import copy
+import math
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.special import softmax
 
-from aerosource_models.bayesian.draws import CHAINS, Draws, Posterior, Scale
+from aerosource_models.bayesian.draws import CHAINS, Draws, Mode, Posterior, Scale
 from aerosource_models.bayesian.native.chain import Chain, Trace
+from aerosource_models.bayesian.native.modes import is_apart, log_odds, modes_of
+from aerosource_models.bayesian.native.team import SEEN_DRAWS, Team
 from aerosource_models.bayesian.problem import Problem
 from aerosource_models.bayesian.starts import Start
 from aerosource_models.parallel import on_all_cores
 
 BUDGET = 40_000  # sweeps of each chain
-SCREENED = 8  # starts, of which the likeliest go on
-SCREENING, LEARNING, TUNING = 300, 400, 100  # sweeps
-THINNING = 4  # sweeps for each draw at first; it doubles to keep the draws under `MOST_DRAWS`
-FIRST_DRAWS, MOST_DRAWS = 250, 600  # of each chain
-APART = 4  # standard deviations between the means of two chains, from which they are in different modes
+SCREENED = 8  # starts, of which the likeliest of each mode go on
+SCREENING, LEARNING, SETTLING = 250, 400, 150  # sweeps
+SIGHTING = 30, 3  # draws, and sweeps for each, that show where a mode lies
+THINNING = 2  # sweeps for each draw at first; it doubles to keep the draws under `MOST_DRAWS`
+FIRST_DRAWS, MOST_DRAWS = 300, 600  # of each chain
 FAR_FROM_AGREEING = 1.15  # R̂ at which the draws so far are given up, each time that they have tripled
+Left = list[tuple[float, Draws]]  # modes that chains were moved from, each after its log odds against theirs
 
 
 def sample(
@@ -36,54 +41,85 @@ def sample(
     budget
         Iterations of each chain, with its warm-up.
     """
-    chains = [
-        Chain(problem, start, np.random.default_rng([seed, each, 1]))
-        for each, start in enumerate(starts[:SCREENED])
-    ]
-    density = [trace.density.mean() for trace in on_all_cores(lambda chain: chain.adapt(SCREENING), chains)]
-    chains = [chains[each] for each in np.argsort(density)[::-1][:CHAINS]]
-    sweeps = SCREENING
-    for _ in range(2):
-        sweeps += _warm_up(chains, LEARNING)
-    draws, thinning, restart_after, moved = None, THINNING, 2 * sweeps, 0
+    rngs = (np.random.default_rng([seed, each, 1]) for each in range(SCREENED))
+    team = _screened([Chain(problem, start, rng) for start, rng in zip(starts, rngs, strict=False)], scale)
+    left = _gather(team, team.warm_up(LEARNING), scale, [])
+    seen, sweeps = Trace.joined(team.warm_up(SETTLING)), SCREENING + LEARNING + SETTLING
+    draws, thinning, restart_after = None, THINNING, 2 * sweeps
     while True:
         count = FIRST_DRAWS if draws is None else draws.inflation.shape[1] // 3
         count = max(min(count, (budget - sweeps) // thinning), 8)
-        traces = _run(chains, count, thinning)
-        latest = scale.draws(
-            *(np.array([getattr(each, name) for each in traces]) for name in ("h", "w", "precision"))
-        )
+        traces = team.run(count, thinning)
+        latest = _draws(traces, scale)
         draws, sweeps = draws.joined(latest) if draws else latest, sweeps + count * thinning
         aligned = scale.finished(draws)
-        yield Posterior(aligned, sweeps, moved)
+        yield _posterior(aligned, sweeps, scale, left)
         if sweeps + thinning > budget:
             return
         if restart_after < sweeps < budget / 2 and aligned.convergence.rhat_max > FAR_FROM_AGREEING:
-            moved = max(moved, _gather(chains, traces, aligned))
-            sweeps += _warm_up(chains, sweeps // 4)
-            draws, restart_after = None, 3 * sweeps
-        elif draws.inflation.shape[1] * 4 // 3 > MOST_DRAWS:
+            left = _gather(team, traces, scale, left)
+            seen = Trace.joined(team.warm_up(sweeps // 4))
+            draws, sweeps, restart_after = None, sweeps + sweeps // 4, 4 * sweeps
+            continue
+        # Rounds grow longer, so this tuning dies away, and the draws still tend to the posterior.
+        seen = Trace.joined([seen.thinned(SEEN_DRAWS), Trace.joined(traces).thinned(SEEN_DRAWS // 2)])
+        team.learn(seen, team.better_step(traces, 1.5))
+        if draws.inflation.shape[1] * 4 // 3 > MOST_DRAWS:
             draws, thinning = draws.halved(), 2 * thinning
 
 
-def _run(chains: list[Chain], draws: int, thinning: int) -> list[Trace]:
-    return list(on_all_cores(lambda chain: chain.run(draws, thinning), chains))
+def _draws(traces: list[Trace], scale: Scale) -> Draws:
+    return scale.draws(*(np.array([getattr(each, name) for each in traces]) for name in ("h", "w", "precision")))
 
 
-def _warm_up(chains: list[Chain], sweeps: int) -> int:
-    list(on_all_cores(lambda chain: chain.adapt(sweeps), chains))
-    return sweeps
+def _screened(chains: list[Chain], scale: Scale) -> Team:
+    """After a short run: the likeliest chain of each mode, and then the likeliest of the rest."""
+    teams = [Team([chain]) for chain in chains]
+    traces = list(on_all_cores(lambda team: team.warm_up(SCREENING)[0], teams))
+    ranked = np.argsort([-trace.density.mean() for trace in traces])
+    modes = modes_of(_in_one_order([chains[each] for each in ranked], [traces[each] for each in ranked], scale))
+    repeats = [mode in modes[:place] for place, mode in enumerate(modes)]
+    chosen = ranked[np.argsort(repeats, kind="stable")][:CHAINS]
+    return Team([chains[each] for each in chosen], teams[chosen[0]].glide.step)
 
 
-def _gather(chains: list[Chain], traces: list[Trace], draws: Draws) -> int:
-    """Chains in other modes go on from where the likeliest one is. Returns how many did.
+def _in_one_order(chains: list[Chain], traces: list[Trace], scale: Scale) -> Draws:
+    """Give the sources of all `chains` one order, and return the draws of their `traces` in it."""
+    draws = _draws(traces, scale)
+    for chain, order in zip(chains, draws.orders(scale.free), strict=True):
+        chain.reorder(order)
+    return scale.finished(draws)
+
+
+def _gather(team: Team, traces: list[Trace], scale: Scale, left: Left) -> Left:
+    """Move the chains to the heaviest of their modes, and return all the modes that have now been left.
 
     With dense profiles there is a mode for each source that might hold what they all have in common.
     """
-    best, apart = int(np.argmax([trace.density.mean() for trace in traces])), np.zeros(len(chains), bool)
-    for table in (draws.profiles, draws.contributions):
-        mean, variance = table.mean(axis=1), table.var(axis=1)
-        apart |= ((mean - mean[best]) ** 2 > APART**2 * (variance + variance[best]) / 2).any(axis=(1, 2))
-    for each in np.flatnonzero(apart):
-        chains[each].state = copy.deepcopy(chains[best].state)
-    return int(apart.sum())
+    chains, draws = team.chains, _in_one_order(team.chains, traces, scale)
+    modes = modes_of(draws)
+    if not modes.any():
+        return left
+    traces, first = team.run(*SIGHTING), np.unique(modes, return_index=True)[1]
+    usual, odds = first[np.bincount(modes).argmax()], np.zeros(len(first))
+    for mode, each in enumerate(first):
+        if each != usual:
+            found, error = log_odds((chains[usual], chains[each]), (traces[usual], traces[each]), team.glide.step)
+            odds[mode] = found / math.sqrt(1 + math.pi * error**2 / 8)  # to be expected (MacKay, 1992)
+    heaviest = odds.argmax()
+    for each in np.flatnonzero(modes != heaviest):
+        chains[each].state = copy.deepcopy(chains[first[heaviest]].state)
+    lighter = [(odds[mode], draws.of_chains(modes == mode)) for mode in range(len(odds)) if mode != heaviest]
+    return [(own - odds[heaviest], its_draws) for own, its_draws in left + lighter]
+
+
+def _posterior(draws: Draws, sweeps: int, scale: Scale, left: Left) -> Posterior:
+    """A mode that the chains have gone on to visit is in their draws, and a mode left twice counts once."""
+    kept: Left = []
+    for odds, unaligned in left[::-1]:
+        own = scale.finished(unaligned, draws)
+        if all(is_apart(own, other) for other in (draws, *(each for _, each in kept))):
+            kept.append((odds, own))
+    weights = softmax([0, *(odds for odds, _ in kept)])[1:].tolist()
+    modes = [Mode(weight, own) for weight, (_, own) in zip(weights, kept, strict=True)]
+    return Posterior(draws, sweeps, other_modes=tuple(sorted(modes, key=lambda mode: -mode.weight)))

@@ -15,6 +15,8 @@ from aerosource_models.bayesian.window import SampledWindow, sample_window
 from aerosource_models.chemistry import may_be_absent
 from aerosource_models.parallel import single_threaded_blas
 
+LEAST_WEIGHT = 0.95  # of a refit's solution, among those on which its chains settled
+
 
 def interrupted(inputs: str, session: str) -> str:
     """The key of an attempt that failed for no fault of the data. Only the next process tries again."""
@@ -53,7 +55,7 @@ class BayesianJob:
         if not window.convergence.reached:
             reason = f"not converged after {window.iterations:,} iterations: {window.convergence.shortfall}"
             return self._rejected(reason, window.hours, sampling)
-        if window.moved_chains:
+        if window.weight < LEAST_WEIGHT:
             return self._rejected("its chains settled on different solutions", window.hours, sampling)
         for k in window.strayed:
             return self._rejected(
