@@ -57,7 +57,7 @@ class Draws:
         return type(self)(*(table[chosen] for table in self._tables))
 
     def pooled(self, count: int | None = None) -> tuple[Matrix, Matrix]:
-        """Return the contributions and profiles of all chains together, or an even sample of `count` draws."""
+        """Return the contributions and profiles of all chains, or an even sample of `count` draws."""
         g, f = (each.reshape(-1, *each.shape[2:]) for each in (self.contributions, self.profiles))
         chosen = slice(None) if count is None else np.linspace(0, len(f) - 1, count).astype(int)
         return g[chosen], f[chosen]
@@ -83,12 +83,14 @@ class Draws:
         orders = np.tile(np.arange(len(free)), (len(f), 1))
         for chain, order in enumerate(orders):
             order[places] = places[
-                match_sources(own_g[:, first], own_f[first] / units, g[chain][:, places], f[chain, places] / units)
+                match_sources(
+                    own_g[:, first], own_f[first] / units, g[chain][:, places], f[chain, places] / units
+                )
             ]
         return orders
 
     def aligned(self, free: Mask, like: Self | None = None) -> Self:
-        """Return the draws with each chain's sources in the order that `orders` gives for these parameters."""
+        """Return the draws with each chain's sources in the order that `orders` gives."""
         orders = self.orders(free, like)
         return type(self)(
             np.array([own[:, order] for own, order in zip(self.profiles, orders, strict=True)]),

@@ -9,7 +9,7 @@ from aerosource.analysis.recipe import Recipe
 from aerosource_models.arrays import Vector
 from aerosource_models.bayesian import fitting
 from aerosource_models.bayesian.diagnostics import LEAST_ESS
-from aerosource_models.bayesian.draws import CHAINS, STEADY, Posterior
+from aerosource_models.bayesian.draws import STEADY, Posterior
 from aerosource_models.bayesian.measures import ReferenceComparison, compare
 from aerosource_models.bayesian.problem import Anchors
 from aerosource_models.progress import OnProgress

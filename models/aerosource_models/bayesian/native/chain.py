@@ -36,6 +36,10 @@ class Trace(NamedTuple):
         """Return the draws of all the `traces`, one after another."""
         return cls(*map(np.concatenate, zip(*traces, strict=True)))
 
+    def reordered(self, order: Indices) -> Self:
+        """Return the draws with their sources in this `order`."""
+        return self._replace(h=self.h[:, :, order], w=self.w[:, order], scale=self.scale[:, order])
+
     def thinned(self, most: int) -> Self:
         """Return at `most` so many draws, evenly spaced and ending with the last."""
         return type(self)(*(table[:: -math.ceil(len(table) / most)][::-1].copy() for table in self))

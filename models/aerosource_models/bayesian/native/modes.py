@@ -1,7 +1,7 @@
 """Tell which chains are in different modes, and weigh those modes against each other.
 
-The height of a mode does not tell its mass. So a spring on W drags a chain from one mode to the other, and the
-work done gives the ratio of their masses, by annealed importance sampling (Neal, 2001). On average each
+The height of a mode does not tell its mass. So a spring on W drags a chain from one mode to the other, and
+the work done gives the ratio of their masses, by annealed importance sampling (Neal, 2001). On average each
 direction errs to its own side, so the two bracket the answer (Grosse et al., 2015).
 """
 
@@ -20,7 +20,7 @@ from aerosource_models.bayesian.problem import Problem
 from aerosource_models.parallel import on_all_cores
 
 APART = 4  # standard deviations between the means of two chains, from which they are in different modes
-STIFFNESS = 25  # of the spring on a whole profile, over the precision that the draws give it; chosen
+STIFFNESS = 50  # of the spring on a whole profile, over the precision that the draws give it; chosen
 TIGHTENING, DRAGGING, SWEEPS = 50, 300, 2  # stages of a journey, and the sweeps in each
 
 
@@ -59,7 +59,7 @@ def log_odds(chains: tuple[Chain, Chain], traces: tuple[Trace, Trace], step: flo
     there, back = on_all_cores(
         lambda way: _journey(_copy(chains[way]), glides, ends[way], ends[1 - way], stiffness), (0, 1)
     )
-    lower, upper = -there, back; print("ODDS",lower,upper,traces[1].density.mean() - traces[0].density.mean())
+    lower, upper = -there, back
     if math.isfinite(lower + upper):
         return (lower + upper) / 2, math.sqrt(max(upper - lower, 2) / 2)
     # A chain could not be dragged across, as where the fits differ. That leaves the heights.

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import softmax
 
+from aerosource_models.bayesian.diagnostics import LEAST_ESS
 from aerosource_models.bayesian.draws import CHAINS, Draws, Mode, Posterior, Scale
 from aerosource_models.bayesian.native.chain import Chain, Trace
 from aerosource_models.bayesian.native.modes import is_apart, log_odds, modes_of
@@ -17,8 +18,7 @@ from aerosource_models.parallel import on_all_cores
 
 BUDGET = 40_000  # sweeps of each chain
 SCREENED = 8  # starts, of which the likeliest of each mode go on
-SCREENING, LEARNING, SETTLING = 250, 400, 150  # sweeps
-SIGHTING = 30, 3  # draws, and sweeps for each, that show where a mode lies
+SCREENING, LEARNING, SETTLING = 200, 300, 300  # sweeps
 THINNING = 2  # sweeps for each draw at first; it doubles to keep the draws under `MOST_DRAWS`
 FIRST_DRAWS, MOST_DRAWS = 300, 600  # of each chain
 FAR_FROM_AGREEING = 1.15  # R̂ at which the draws so far are given up, each time that they have tripled
@@ -42,12 +42,11 @@ def sample(
         Iterations of each chain, with its warm-up.
     """
     rngs = (np.random.default_rng([seed, each, 1]) for each in range(SCREENED))
-    team = _screened([Chain(problem, start, rng) for start, rng in zip(starts, rngs, strict=False)], scale)
-    left = _gather(team, team.warm_up(LEARNING), scale, [])
+    chains = _screened([Chain(problem, start, rng) for start, rng in zip(starts, rngs, strict=False)], scale)
+    team, left = _gathered(chains, scale, [])
     seen, sweeps = Trace.joined(team.warm_up(SETTLING)), SCREENING + LEARNING + SETTLING
-    draws, thinning, restart_after = None, THINNING, 2 * sweeps
+    draws, count, thinning, restart_after = None, FIRST_DRAWS, THINNING, 2 * sweeps
     while True:
-        count = FIRST_DRAWS if draws is None else draws.inflation.shape[1] // 3
         count = max(min(count, (budget - sweeps) // thinning), 8)
         traces = team.run(count, thinning)
         latest = _draws(traces, scale)
@@ -57,60 +56,67 @@ def sample(
         if sweeps + thinning > budget:
             return
         if restart_after < sweeps < budget / 2 and aligned.convergence.rhat_max > FAR_FROM_AGREEING:
-            left = _gather(team, traces, scale, left)
-            seen = Trace.joined(team.warm_up(sweeps // 4))
-            draws, sweeps, restart_after = None, sweeps + sweeps // 4, 4 * sweeps
+            team, left = _gathered(chains, scale, left)
+            seen = Trace.joined(team.warm_up(SETTLING))
+            draws, count, sweeps, restart_after = None, FIRST_DRAWS, sweeps + LEARNING + SETTLING, 4 * sweeps
             continue
         # Rounds grow longer, so this tuning dies away, and the draws still tend to the posterior.
         seen = Trace.joined([seen.thinned(SEEN_DRAWS), Trace.joined(traces).thinned(SEEN_DRAWS // 2)])
         team.learn(seen, team.better_step(traces, 1.5))
         if draws.inflation.shape[1] * 4 // 3 > MOST_DRAWS:
             draws, thinning = draws.halved(), 2 * thinning
+        wanting = LEAST_ESS / aligned.convergence.ess_min - 1
+        count = round(draws.inflation.shape[1] * np.clip(wanting, 1 / 8, 1 / 3))
 
 
 def _draws(traces: list[Trace], scale: Scale) -> Draws:
-    return scale.draws(*(np.array([getattr(each, name) for each in traces]) for name in ("h", "w", "precision")))
+    return scale.draws(
+        *(np.array([getattr(each, name) for each in traces]) for name in ("h", "w", "precision"))
+    )
 
 
-def _screened(chains: list[Chain], scale: Scale) -> Team:
+def _screened(chains: list[Chain], scale: Scale) -> list[Chain]:
     """After a short run: the likeliest chain of each mode, and then the likeliest of the rest."""
-    teams = [Team([chain]) for chain in chains]
-    traces = list(on_all_cores(lambda team: team.warm_up(SCREENING)[0], teams))
+    _, traces, draws = _each_alone(chains, SCREENING, scale)
     ranked = np.argsort([-trace.density.mean() for trace in traces])
-    modes = modes_of(_in_one_order([chains[each] for each in ranked], [traces[each] for each in ranked], scale))
+    modes = modes_of(draws)[ranked]
     repeats = [mode in modes[:place] for place, mode in enumerate(modes)]
-    chosen = ranked[np.argsort(repeats, kind="stable")][:CHAINS]
-    return Team([chains[each] for each in chosen], teams[chosen[0]].glide.step)
+    return [chains[each] for each in ranked[np.argsort(repeats, kind="stable")][:CHAINS]]
 
 
-def _in_one_order(chains: list[Chain], traces: list[Trace], scale: Scale) -> Draws:
-    """Give the sources of all `chains` one order, and return the draws of their `traces` in it."""
-    draws = _draws(traces, scale)
-    for chain, order in zip(chains, draws.orders(scale.free), strict=True):
+def _each_alone(chains: list[Chain], sweeps: int, scale: Scale) -> tuple[float, list[Trace], Draws]:
+    """Warm each chain up alone, and give their sources one order. Returns their usual step and draws."""
+    teams = [Team([chain]) for chain in chains]
+    traces = list(on_all_cores(lambda team: team.warm_up(sweeps)[0], teams))
+    orders = _draws(traces, scale).orders(scale.free)
+    for chain, order in zip(chains, orders, strict=True):
         chain.reorder(order)
-    return scale.finished(draws)
+    traces = [trace.reordered(order) for trace, order in zip(traces, orders, strict=True)]
+    return (
+        float(np.median([team.glide.step for team in teams])),
+        traces,
+        scale.finished(_draws(traces, scale)),
+    )
 
 
-def _gather(team: Team, traces: list[Trace], scale: Scale, left: Left) -> Left:
-    """Move the chains to the heaviest of their modes, and return all the modes that have now been left.
+def _gathered(chains: list[Chain], scale: Scale, left: Left) -> tuple[Team, Left]:
+    """Move the chains to the heaviest of their modes. Returns their team, and all the modes left so far.
 
     With dense profiles there is a mode for each source that might hold what they all have in common.
     """
-    chains, draws = team.chains, _in_one_order(team.chains, traces, scale)
+    step, traces, draws = _each_alone(chains, LEARNING, scale)
     modes = modes_of(draws)
-    if not modes.any():
-        return left
-    traces, first = team.run(*SIGHTING), np.unique(modes, return_index=True)[1]
+    first = np.unique(modes, return_index=True)[1]
     usual, odds = first[np.bincount(modes).argmax()], np.zeros(len(first))
     for mode, each in enumerate(first):
         if each != usual:
-            found, error = log_odds((chains[usual], chains[each]), (traces[usual], traces[each]), team.glide.step)
+            found, error = log_odds((chains[usual], chains[each]), (traces[usual], traces[each]), step)
             odds[mode] = found / math.sqrt(1 + math.pi * error**2 / 8)  # to be expected (MacKay, 1992)
     heaviest = odds.argmax()
     for each in np.flatnonzero(modes != heaviest):
         chains[each].state = copy.deepcopy(chains[first[heaviest]].state)
     lighter = [(odds[mode], draws.of_chains(modes == mode)) for mode in range(len(odds)) if mode != heaviest]
-    return [(own - odds[heaviest], its_draws) for own, its_draws in left + lighter]
+    return Team(chains, step), [(own - odds[heaviest], its_draws) for own, its_draws in left + lighter]
 
 
 def _posterior(draws: Draws, sweeps: int, scale: Scale, left: Left) -> Posterior:
