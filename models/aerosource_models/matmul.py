@@ -17,7 +17,9 @@ from numba.extending import intrinsic
 from aerosource_models.arrays import Matrix
 from aerosource_models.compilation import compiled
 
-_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+_codegen: Any = codegen
+_ASKED = vars(config)["CPU_FEATURES"]
+_FEATURES = _codegen.get_host_cpu_features() if _ASKED is None else _ASKED
 LANES = 8 if "+avx512f" in _FEATURES else 4  # numbers in a vector of the processor that numba compiles for
 ROWS, COLUMNS = 4, 2  # a tile's rows, and its vectors in a row
 MOST_CELLS = 200_000  # of the larger operand; beyond the cache, BLAS's copying pays; chosen

@@ -7,7 +7,6 @@ from contextvars import ContextVar
 from functools import cache
 from typing import TypeVar
 
-import scipy.linalg  # noqa: F401  (loads the BLAS that numba calls, so that the controller sees it)
 from threadpoolctl import ThreadpoolController
 
 Task = TypeVar("Task")
@@ -17,6 +16,8 @@ _most_cores = ContextVar("most_cores", default=2**20)
 
 @cache
 def _thread_pools() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (loads the BLAS that numba calls, so that the controller sees it)
+
     return ThreadpoolController()
 
 

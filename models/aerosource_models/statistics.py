@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 import numpy as np
+import pandas as pd
 
 from aerosource_models.arrays import Indices, Mask, Matrix, Vector
 
@@ -37,6 +38,11 @@ def _around_quantile(table: Matrix, share: float) -> tuple[Vector, Vector, Vecto
     last = np.maximum((~np.isnan(table)).sum(axis=0) - 1, 0)
     below = (last * share).astype(int)
     return ordered[below, columns], ordered[np.minimum(below + 1, last), columns], last * share - below
+
+
+def ranks_of(table: Matrix) -> Matrix:
+    """Return the ranks in each column, from 1. Ties share their mean rank, and NaN stays NaN."""
+    return pd.DataFrame(table).rank().to_numpy()  # as scipy.stats takes 0.3 s to import
 
 
 def rows_by_pattern(cells: Mask) -> list[tuple[Mask, Indices]]:

@@ -7,7 +7,7 @@ blocks keep reduces their effective number, as for an AR(1) series. The method i
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+import scipy
 
 from aerosource_models.answers.levels import harmonics
 from aerosource_models.arrays import Indices, Matrix, Vector
@@ -94,7 +94,8 @@ def trend_of(days: Indices, means: Vector, scale_error: float = 0.0) -> Trend | 
     if not (fit := _Blocks(days, days[0], (days - middle) / YEAR).fit(means, logarithmic=False)):
         return None
     slopes = np.outer(
-        fit.effect + fit.error * stdtrit(fit.freedom, _POINTS), np.exp(scale_error * ndtri(_POINTS[2::5]))
+        fit.effect + fit.error * scipy.special.stdtrit(fit.freedom, _POINTS),
+        np.exp(scale_error * scipy.special.ndtri(_POINTS[2::5])),
     )
     lower, upper = np.quantile(slopes, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]).tolist()
     return Trend(fit.effect, lower, upper, fit.level, int(np.ptp(days)) + 1, fit.seasonal)
@@ -112,7 +113,7 @@ def change_at(days: Indices, means: Vector, first_after: int) -> Change | None:
         fit := _Blocks(days, first_after, after.astype(float)).fit(means, logarithmic=True)
     ):
         return None
-    reach = fit.error * stdtrit(fit.freedom, (1 + CONFIDENCE) / 2)
+    reach = fit.error * scipy.special.stdtrit(fit.freedom, (1 + CONFIDENCE) / 2)
     change, lower, upper = np.expm1(fit.effect + np.array([0, -reach, reach])).tolist()
     return Change(change, lower, upper, before, since, fit.seasonal)
 

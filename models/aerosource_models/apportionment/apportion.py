@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 
 import numpy as np
-from scipy.optimize import nnls
+import scipy
 
 from aerosource_models.apportionment.event_evidence import Presence, event_evidence
 from aerosource_models.apportionment.gap_filling import Filler, Surroundings, combined
@@ -240,7 +240,7 @@ class Apportioner:
             # A species that the others contradict loses its pull, so that one fault cannot hold a source.
             root_weight = 1 / (np.maximum(np.abs(x - fitted) / OUTLIER_CUT, sigma) if done else sigma)
             design[: len(x)], target[: len(x)] = of_free * root_weight[:, None], x * root_weight
-            g[free] = nnls(design, target, maxiter=1000)[0]
+            g[free] = scipy.optimize.nnls(design, target, maxiter=1000)[0]
             fitted = g @ profiles
         return g, sigma, root_weight, design
 

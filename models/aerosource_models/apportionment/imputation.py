@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg.lapack import dtrtri
-from scipy.optimize import nnls
+import scipy
 
 from aerosource_models.arrays import Indices, Mask, Matrix, Vector
 from aerosource_models.statistics import INTERVAL, Z90, rows_by_pattern
@@ -190,7 +189,12 @@ class Imputer:
 def _ridges(x: Matrix, y: Matrix, penalties: Vector) -> tuple[Matrix, Matrix]:
     """For each penalty: the slopes, and the residuals that each block of hours would have if left out."""
     gram, penalised = x.T @ x, np.diag(np.arange(x.shape[1]) > 0)
-    roots = np.array([dtrtri(np.linalg.cholesky(gram + each * penalised), lower=1)[0] for each in penalties])
+    roots = np.array(
+        [
+            scipy.linalg.lapack.dtrtri(np.linalg.cholesky(gram + each * penalised), lower=1)[0]
+            for each in penalties
+        ]
+    )
     x, rest = (np.pad(each, ((0, -len(y) % HELD_OUT), (0, 0))) for each in (x, y))
     whitened = x @ roots.mT
     slopes = roots.mT @ (whitened.mT @ rest)
@@ -210,7 +214,9 @@ def _variance_parts(residuals: Matrix) -> Matrix:
     halves = np.array([_robust_deviation(each) for each in changes]) ** 2
     halves = np.where(np.isnan(halves), halves[-1], halves) + 1e-4
     shapes = 1 - np.exp(-lags[:, None] / AUTOCORRELATION_TIMES)
-    return np.array([nnls(shapes / column[:, None], np.ones(len(lags)))[0] for column in halves.T])
+    return np.array(
+        [scipy.optimize.nnls(shapes / column[:, None], np.ones(len(lags)))[0] for column in halves.T]
+    )
 
 
 def _robust_deviation(table: Matrix) -> Vector:

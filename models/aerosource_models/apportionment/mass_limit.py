@@ -5,7 +5,7 @@ than all that is in the air. But the mass monitor may be the one at fault, and t
 """
 
 import numpy as np
-from scipy.optimize import brentq
+import scipy
 
 from aerosource_models.apportionment.gap_filling import Surroundings
 from aerosource_models.arrays import Vector
@@ -73,5 +73,5 @@ def shares_within(limit: float, contributions: Vector, variance: Vector) -> Vect
         return np.ones(len(contributions))
     softness = variance / np.maximum(contributions, 1e-300) * (contributions > 0)
     softness = np.maximum(softness / softness.max(), 1e-9)
-    pull = brentq(lambda log: contributions @ np.exp(-np.exp(log) * softness) - limit, -50, 50)
+    pull = scipy.optimize.brentq(lambda log: contributions @ np.exp(-np.exp(log) * softness) - limit, -50, 50)
     return np.exp(-np.exp(pull) * softness)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import binary_opening
+import scipy
 
 from aerosource_models.apportionment.gap_weights import gap_weights
 from aerosource_models.apportionment.mass_limit import MASS_ERROR
@@ -300,7 +300,7 @@ def _above_the_median(value: Matrix, variance: Matrix, inferred: Mask) -> Matrix
     if not inferred.any():
         return np.zeros(value.shape)
     gaps = np.pad(inferred | np.isnan(value), ((1, 1), (0, 0)))
-    long = binary_opening(gaps, np.ones((BRIEF + 1, 1), dtype=bool))[1:-1]
+    long = scipy.ndimage.binary_opening(gaps, np.ones((BRIEF + 1, 1), dtype=bool))[1:-1]
     return np.where(inferred & ~long & (value > 0), np.sqrt(value**2 + variance) - value, 0)
 
 

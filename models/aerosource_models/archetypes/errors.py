@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import nnls
+import scipy
 
 from aerosource_models.archetypes.fit import ArchetypeFit
 from aerosource_models.arrays import Matrix, Vector
@@ -75,4 +75,4 @@ def _mixing(effect: Matrix, of_logs: Matrix, g: Matrix) -> Vector:
     moved = np.einsum("lj,ljmi,mi->lm", effect, of_logs, effect, optimize=True)
     variance = np.maximum(((g @ moved) * g).sum(axis=1), 1e-300)
     # Errors of different sources' profiles partly cancel, so the diagonal alone would be too large.
-    return nnls(g**2 / variance[:, None], np.ones(len(g)), maxiter=1000)[0]
+    return scipy.optimize.nnls(g**2 / variance[:, None], np.ones(len(g)), maxiter=1000)[0]

@@ -11,11 +11,8 @@ from copy import copy
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.linalg import LinAlgError, block_diag, cho_factor, cho_solve
-from scipy.ndimage import median_filter
-from scipy.optimize import nnls
+import scipy
 
-from aerosource_models.archetypes.kernel import most_probable_logs
 from aerosource_models.archetypes.prior import SourcePrior, StationPrior, joint_precision
 from aerosource_models.archetypes.sample import Sample
 from aerosource_models.arrays import Indices, Mask, Matrix, Vector
@@ -170,7 +167,7 @@ class ArchetypeFit:
         other, kept = copy(self), np.arange(len(self.sources)) != k
         g, profiles = self.contributions, self.profiles
         level = g[:, k] + g[:, k].mean()
-        taken = nnls(g[:, kept] / level[:, None], g[:, k] / level)[0]
+        taken = scipy.optimize.nnls(g[:, kept] / level[:, None], g[:, k] / level)[0]
         other.sources = [each for i, each in enumerate(self.sources) if i != k]
         other._covariance = self._covariance[np.ix_(kept, kept)]
         other._set_priors()
@@ -185,7 +182,7 @@ class ArchetypeFit:
         """Return a copy that has one more source, which starts at these positive `contributions`."""
         other, logs = copy(self), np.log(contributions)
         other.sources = [*self.sources, source]
-        other._covariance = block_diag(self._covariance, np.eye(1) * max(logs.var(), 0.5))
+        other._covariance = scipy.linalg.block_diag(self._covariance, np.eye(1) * max(logs.var(), 0.5))
         other._set_priors()
         other._at = other._point(
             np.vstack([self._at.log_profiles, other._start[-1]]),
@@ -257,6 +254,8 @@ class ArchetypeFit:
         pairs = (profiles[:, None] * profiles).reshape(count**2, -1)
         gram = (self._weights @ pairs.T).reshape(-1, count, count)
         logs = np.array(logs, order="C")
+        from aerosource_models.archetypes.kernel import most_probable_logs  # only a fit needs numba
+
         most_probable_logs(gram, (self._weights * self.values) @ profiles.T, precision, centre, logs)
         g = np.exp(logs)
         curvature = gram * g[:, :, None] * g[:, None] + precision
@@ -332,16 +331,18 @@ class ArchetypeFit:
 
     def _descend(self, steps: int) -> None:
         count, damping = len(self.sources), 0.3
-        metric = block_diag(self._precision, np.eye(count))
+        metric = scipy.linalg.block_diag(self._precision, np.eye(count))
         for _ in range(steps):
             at, (curvature, slope) = self._at, self._gauss_newton()
             for _ in range(6):
                 try:
-                    root = cho_factor(curvature + damping * metric, overwrite_a=True, check_finite=False)
-                except LinAlgError:
+                    root = scipy.linalg.cho_factor(
+                        curvature + damping * metric, overwrite_a=True, check_finite=False
+                    )
+                except scipy.linalg.LinAlgError:
                     damping = 5 * damping + 0.1
                     continue
-                step = np.clip(cho_solve(root, slope, check_finite=False), -1, 1)
+                step = np.clip(scipy.linalg.cho_solve(root, slope, check_finite=False), -1, 1)
                 shift = step[-count:]
                 tried = self._point(
                     at.log_profiles + step[:-count].reshape(count, -1), at.centre + shift, at.logs + shift
@@ -388,7 +389,7 @@ def without_drift(values: Matrix, seen: Mask) -> Matrix:
     """Return hours × species less each one's running median over some days, and 0 where not `seen`."""
     swings = np.zeros(values.shape)
     for j, own in enumerate(seen.T):
-        swings[own, j] = values[own, j] - median_filter(values[own, j], DRIFT_ROWS)
+        swings[own, j] = values[own, j] - scipy.ndimage.median_filter(values[own, j], DRIFT_ROWS)
     return swings
 
 

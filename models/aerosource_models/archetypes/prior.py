@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import block_diag
+import scipy
 
 from aerosource_models.archetypes.catalogue import Archetype, spectra_at, substance_of
 from aerosource_models.arrays import Matrix, Vector
@@ -194,4 +194,6 @@ def joint_precision(sources: Sequence[SourcePrior], calibration: Matrix) -> Matr
     """
     own = [np.linalg.inv(each.directions @ each.directions.T) for each in sources]
     stacked = np.vstack(own)
-    return block_diag(*own) - stacked @ np.linalg.solve(np.linalg.inv(calibration) + sum(own), stacked.T)
+    return scipy.linalg.block_diag(*own) - stacked @ np.linalg.solve(
+        np.linalg.inv(calibration) + sum(own), stacked.T
+    )

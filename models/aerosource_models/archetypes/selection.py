@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy
 
 from aerosource_models.archetypes.candidates import from_companions, from_residuals
 from aerosource_models.archetypes.catalogue import Archetype, substance_of
@@ -159,7 +159,7 @@ class _Search:
         at = [k for k, each in enumerate(fit.sources) if each.archetype]
         costs = [[fit.surprise(each, k) + self._needed(each) for each in offered] for k in at]
         priors = list(fit.sources)
-        _, assigned = linear_sum_assignment(np.reshape(costs, (len(at), len(offered))))
+        _, assigned = scipy.optimize.linear_sum_assignment(np.reshape(costs, (len(at), len(offered))))
         for k, best in zip(at, assigned.tolist(), strict=True):
             priors[k] = offered[best]
         if priors != fit.sources:

@@ -3,8 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft
-from scipy.special import ndtri
+import scipy
 
 from aerosource_models.arrays import Matrix, Vector
 
@@ -86,7 +85,10 @@ def _normal_scores(draws: Matrix) -> Matrix:
     flat = draws.reshape(len(draws), -1)
     scores, count = np.empty(flat.shape), flat.shape[1]
     np.put_along_axis(
-        scores, flat.argsort(axis=1), ndtri((np.arange(count) + 5 / 8) / (count + 1 / 4)), axis=1
+        scores,
+        flat.argsort(axis=1),
+        scipy.special.ndtri((np.arange(count) + 5 / 8) / (count + 1 / 4)),
+        axis=1,
     )
     return scores.reshape(draws.shape)
 
@@ -100,9 +102,9 @@ def _rhat(draws: Matrix) -> Vector:
 def _ess(draws: Matrix) -> Vector:
     """The effective sample size, by Geyer's initial monotone sequence."""
     _, chains, length = draws.shape
-    means, size = draws.mean(axis=2, keepdims=True), fft.next_fast_len(2 * length)
-    power = (np.abs(fft.rfft(draws - means, size)) ** 2).mean(axis=1)
-    covariance = fft.irfft(power, size)[:, :length] / length
+    means, size = draws.mean(axis=2, keepdims=True), scipy.fft.next_fast_len(2 * length)
+    power = (np.abs(scipy.fft.rfft(draws - means, size)) ** 2).mean(axis=1)
+    covariance = scipy.fft.irfft(power, size)[:, :length] / length
     total = covariance[:, :1] + means.var(axis=1, ddof=1)
     correlation = 1 - (covariance[:, :1] * length / (length - 1) - covariance) / total
     correlation[:, 0] = 1

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy
 
 from aerosource_models.arrays import Indices, Mask, Matrix, Vector
 from aerosource_models.bayesian.diagnostics import Convergence, convergence
@@ -210,7 +210,7 @@ def match_sources(g: Matrix, f: Matrix, other_g: Matrix, other_f: Matrix) -> Ind
         [np.abs(np.outer(g[:, k], f[k]) - np.outer(other_g[:, i], other_f[i])).sum() for i in range(len(f))]
         for k in range(len(f))
     ]
-    return linear_sum_assignment(np.reshape(distance, (len(f), len(f))))[1]
+    return scipy.optimize.linear_sum_assignment(np.reshape(distance, (len(f), len(f))))[1]
 
 
 @dataclass(frozen=True)

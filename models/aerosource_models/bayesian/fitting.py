@@ -10,7 +10,6 @@ from aerosource_models.arrays import Mask, Matrix, Vector
 from aerosource_models.bayesian import stan_engine
 from aerosource_models.bayesian.draws import CHAINS, Posterior, Scale
 from aerosource_models.bayesian.family import METHODS
-from aerosource_models.bayesian.native import sampler
 from aerosource_models.bayesian.problem import Anchors, Problem
 from aerosource_models.bayesian.starts import pmf_starts
 from aerosource_models.observations import Bounds, Observations
@@ -19,7 +18,7 @@ from aerosource_models.pmf.rotation import draw_rotations
 from aerosource_models.pmf.solver import OUTLIER_CUT, scaled_residuals
 
 Engine = Literal["native", "stan"]
-BUDGETS = {"native": sampler.BUDGET, "stan": stan_engine.BUDGET}  # iterations of each chain
+BUDGETS = {"native": 40_000, "stan": stan_engine.BUDGET}  # iterations of each chain
 MOST_UNKNOWNS = 50_000  # entries of F and G, whose draws then take about 2 GB
 # Share of PMF's margins by which a rotation may pass zero, as the draws scatter already; tuned with those.
 ROTATION_MARGIN = 0.4
@@ -109,6 +108,8 @@ def fit_bayesian(
         raise ValueError(f"the methods are {', '.join(METHODS)}, and the engines {' and '.join(BUDGETS)}")
     if engine == "native" and not METHODS[method].is_native:
         raise ValueError(f"only the engine 'stan' has {method}")
+    from aerosource_models.bayesian.native import sampler  # only a fit needs numba
+
     check_size(observations, sources)
     problem = Problem.of(observations, sources, METHODS[method], times, anchors, sparse, given)
     scale = Scale.of(problem, anchors, given)

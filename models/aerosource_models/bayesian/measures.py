@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import rankdata
 
 from aerosource_models.arrays import Indices, Matrix, Vector
 from aerosource_models.bayesian.draws import match_sources
-from aerosource_models.statistics import correlations
+from aerosource_models.statistics import correlations, ranks_of
 
 
 @dataclass(frozen=True)
@@ -82,7 +81,7 @@ def compare(
         (f * (f0 == 0)).sum(axis=1),
         np.array(ratios),
         np.diag(correlations(g, g0)),
-        np.diag(correlations(rankdata(f, axis=1).T, rankdata(f0, axis=1).T)),
+        np.diag(correlations(ranks_of(f.T), ranks_of(f0.T))),
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 from aerosource_models.arrays import Mask, Matrix
 from aerosource_models.bayesian.diagnostics import Convergence
@@ -173,5 +173,5 @@ def sample_window(
 
 def _alike(weighted: Matrix) -> Matrix:
     """Groups × sources: 1 for each member of a group of sources whose `weighted` profiles are alike."""
-    count, groups = connected_components(cosines(weighted.T, weighted.T) >= ALIKE)
+    count, groups = scipy.sparse.csgraph.connected_components(cosines(weighted.T, weighted.T) >= ALIKE)
     return (groups == np.arange(count)[:, None]).astype(float)

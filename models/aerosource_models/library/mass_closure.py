@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import least_squares
+import scipy
 
 from aerosource_models.arrays import Mask, Matrix, Vector
 from aerosource_models.chemistry import compound_mass
@@ -140,7 +140,7 @@ def scale_to_mass(
         )
 
     for _ in range(3):
-        found = least_squares(residuals, guess, bounds=(lowest, np.inf))
+        found = scipy.optimize.least_squares(residuals, guess, bounds=(lowest, np.inf))
         guess, misfit = found.x, found.fun[: len(y)] * noise
         # Misfit that lasts for hours is less evidence than as many independent errors.
         memory = np.clip(misfit[1:] @ misfit[:-1] / (misfit @ misfit + 1e-12), 0, 0.95)

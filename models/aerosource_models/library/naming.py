@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy
 
 from aerosource_models.archetypes.catalogue import OTHER, Archetype, category_of, substance_of
 from aerosource_models.archetypes.matching import match_archetypes
@@ -103,7 +103,7 @@ def draft_names(
     names = {k: each.name for k, each in enumerate(archetypes) if each}
     if earlier:
         similarity = earlier.similarity(fit)
-        for k, old in np.transpose(linear_sum_assignment(-similarity)).tolist():
+        for k, old in np.transpose(scipy.optimize.linear_sum_assignment(-similarity)).tolist():
             if (
                 k not in names
                 and similarity[k, old] >= SAME_SOURCE

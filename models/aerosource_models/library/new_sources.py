@@ -9,7 +9,7 @@ bridges (see `pmf.event_source`) would give it whatever else the same wind bring
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import nnls
+import scipy
 
 from aerosource_models.arrays import Indices, Mask, Matrix, Vector
 from aerosource_models.chemistry import compound_mass, identify
@@ -171,7 +171,9 @@ def _regressed(base: Matrix, values: Vector, sigma: Vector) -> Vector:
     base, values, sigma = base[seen], values[seen], sigma[seen]
     kept = values <= np.median(values)
     for _ in range(4):
-        profile = nnls(base[kept] / sigma[kept, None], values[kept] / sigma[kept], maxiter=1000)[0]
+        profile = scipy.optimize.nnls(
+            base[kept] / sigma[kept, None], values[kept] / sigma[kept], maxiter=1000
+        )[0]
         kept = (values - base @ profile < 2.5 * sigma) | (values <= np.median(values))
     return profile
 

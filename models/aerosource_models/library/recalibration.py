@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import least_squares
+import scipy
 
 from aerosource_models.arrays import Indices, Mask, Matrix, Vector
 from aerosource_models.chemistry import counted_once
@@ -194,7 +194,7 @@ def _recalibrated(
         priors = (logs - common @ members) / SPECIES_SPREAD, common / CALIBRATION_SPREAD
         return np.concatenate([softened.ravel(), *priors])
 
-    found = least_squares(residuals, np.zeros(int(changed.sum())), ftol=1e-5)
+    found = scipy.optimize.least_squares(residuals, np.zeros(int(changed.sum())), ftol=1e-5)
     jacobian, factor = np.asarray(found.jac), factors(found.x)
     variance = np.diag(means @ np.linalg.inv(jacobian.T @ jacobian) @ means.T)
     model = uncalibrated(model, (instruments == own[:, None]) & changed, variance)

@@ -6,10 +6,10 @@ no refit are in `plausibility.py`.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Self
 
 import numpy as np
-from scipy.signal import lfilter
 
 from aerosource_models.archetypes.catalogue import OTHER, Archetype, catalogue
 from aerosource_models.archetypes.prior import StationPrior
@@ -316,7 +316,9 @@ def _recovery(
 ) -> Recovery:
     measured, columns = record.table.measurements, full.found.columns
     shocks = random.standard_normal(len(measured.values)) * np.sqrt(1 - ADDED_MEMORY**2)
-    series = np.exp(ADDED_SPREAD * lfilter([1], [1, -ADDED_MEMORY], shocks))
+    series = np.exp(
+        ADDED_SPREAD * np.array([*accumulate(shocks, lambda last, new: ADDED_MEMORY * last + new)])
+    )
     size = ADDED_SHARE * full.total
     series *= size / series[full.rows].mean()
     extra, limit = np.zeros(measured.values.shape), np.full(measured.values.shape[1], np.inf)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.optimize import nnls
+import scipy
 
 from aerosource_models.arrays import Indices, Matrix, Vector
 from aerosource_models.observations import Observations
@@ -127,7 +127,7 @@ def _contributions(model: SourceModel, observations: Observations) -> Matrix:
         if seen.any():
             design, cells = model.profiles.values[regular].T[seen], np.ix_(rows, np.flatnonzero(seen))
             series[np.ix_(rows, regular)] = [
-                nnls(design / sigma[:, None], x / sigma, maxiter=1000)[0]
+                scipy.optimize.nnls(design / sigma[:, None], x / sigma, maxiter=1000)[0]
                 for x, sigma in zip(observations.values[cells], observations.uncertainty[cells], strict=True)
             ]
             series[rows[:, None], ~model.measured_by(seen)] = np.nan

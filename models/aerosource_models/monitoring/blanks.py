@@ -1,9 +1,9 @@
 """Whether a species' empty cells are non-detects, or gaps."""
 
 import numpy as np
-from scipy.stats import rankdata
 
 from aerosource_models.arrays import Mask, Matrix, Vector
+from aerosource_models.statistics import ranks_of
 
 LEAST_BLANKS = 10  # empty cells of a species; chosen
 SURE = 4.0  # standard errors; chosen
@@ -23,7 +23,7 @@ def blanks_are_low(values: Matrix) -> Mask:
     """
     present = ~np.isnan(values)
     blank = ~present & present.any(axis=1, keepdims=True)
-    ranks = rankdata(values, axis=0, nan_policy="omit") / (present.sum(axis=0) + 1)
+    ranks = ranks_of(values) / (present.sum(axis=0) + 1)
     found = np.zeros(values.shape[1], bool)
     for j in np.flatnonzero((blank.sum(axis=0) >= LEAST_BLANKS) & ~(values <= 0).any(axis=0)):
         beside = np.roll(blank[:, j], 1) | np.roll(blank[:, j], -1)
@@ -44,5 +44,5 @@ def _lowness(series: Vector, these: Mask, those: Mask) -> float:
     n, m = len(low), len(high)
     if min(n, m) < LEAST_BLANKS / 2:
         return 0.0
-    total = rankdata(np.concatenate([low, high]))[:n].sum()
+    total = ranks_of(np.concatenate([low, high]))[:n].sum()
     return float((n * (n + m + 1) / 2 - total) / np.sqrt(n * m * (n + m + 1) / 12))

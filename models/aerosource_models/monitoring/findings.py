@@ -267,7 +267,8 @@ def run_start(sure: Mask, likely: Mask, gap: Mask) -> Indices:
 
 def counts_in(cells: Mask, groups: Sequence[Mask]) -> Matrix:
     """Return, as groups × rows, how many of a row's `cells` are true in each of some groups of columns."""
-    return np.array(groups, np.float32).reshape(len(groups), cells.shape[1]) @ cells.T.astype(np.float32)
+    members = np.array(groups, np.float32).reshape(len(groups), cells.shape[1])
+    return (members @ cells.T.astype(np.float32)).astype(float)
 
 
 def row_quantile(values: Matrix, share: float) -> Vector:

@@ -13,7 +13,7 @@ import numpy as np
 
 from aerosource_models.arrays import Matrix, Vector
 from aerosource_models.chemistry import SULFATE_PER_SULFUR, identify
-from aerosource_models.statistics import cosines
+from aerosource_models.statistics import cosines, ranks_of
 
 _LAGS = range(-14, 15)  # h; the clock offsets that are tried
 LEAST_PAIRS = 20  # hours that both instruments have; chosen
@@ -170,13 +170,11 @@ def _ranked_changes(values: Matrix) -> Matrix:
 
     A column of mostly ties or gaps is set to 0, because it would agree by chance.
     """
-    from scipy.stats import rankdata  # imported here, as it takes a quarter of a command's start-up
-
     size = np.abs(values[1:]) + np.abs(values[:-1])
     typical = np.nansum(size, axis=0) / np.maximum((~np.isnan(size)).sum(axis=0), 1)
     changes = np.diff(values, axis=0) / (size + typical / 2 + 1e-300)
     known, moved = ~np.isnan(changes), (np.abs(changes) > 0).sum(axis=0)
-    ranks = rankdata(np.where(known, changes, np.inf), axis=0) - (known.sum(axis=0) + 1) / 2
+    ranks = ranks_of(np.where(known, changes, np.inf)) - (known.sum(axis=0) + 1) / 2
     return ranks * known * (moved >= max(LEAST_PAIRS, 0.6 * known.any(axis=1).sum()))
 
 

@@ -47,7 +47,7 @@ def unit_jumps(table: MonitoredHours) -> Iterator[Finding]:
     groups = [own[strong] for own in table.layout.by_instrument.values()]
     far, above_zero, known = (counts_in(cells, groups) for cells in (extreme, rise > 0, rise >= 0))
     suspect = ((far > 0) & (2 * (above_zero - far) <= known)).any(axis=1)  # no other can pass the tests below
-    for instrument, own in compress(zip(table.layout.by_instrument, groups, strict=True), suspect):
+    for instrument, own in compress(zip(table.layout.by_instrument, groups, strict=True), suspect.flat):
         ours, upper = (row_quantile(rise[:, own], share) for share in (0.5, 0.75))
         # No air raises nearly every element and ion at once.
         diverse = (own & inorganic).sum() >= DIVERSE and row_quantile(

@@ -37,7 +37,7 @@ class Run:
     absent
         Which sources were constant in the samples drawn. They keep the solution's profile.
     q_over_qexp
-        Of the fit, if that gave it.
+        Of the fit, or NaN if that gave none.
     """
 
     rows: Indices
@@ -46,7 +46,7 @@ class Run:
     loss: float
     mapping: Indices
     absent: Mask
-    q_over_qexp: float = np.nan
+    q_over_qexp: float
 
     @property
     def mapped(self) -> Mask:

@@ -9,13 +9,12 @@ X is species × hours, G sources × hours and F sources × species, so that inne
 memory. Nothing is validated here, and nothing is allocated inside the loop.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from aerosource_models.arrays import Indices, Matrix, Vector
 from aerosource_models.compilation import compiled
 from aerosource_models.matmul import aligned, times, times_transposed
+from aerosource_models.pmf.rules import Rules
 
 SWEEPS = 3  # coordinate sweeps in each half step; chosen
 CHECK_EVERY = 10  # iterations between two tests of convergence; chosen
@@ -23,28 +22,6 @@ TIE_PRECISION = 1e-10  # share of the size of a tie's terms; chosen
 TIE_STEPS = 200  # the most iterations spent on meeting a tie; chosen
 
 _kernel = compiled(fastmath={"reassoc", "contract", "nsz", "arcp"}, error_model="numpy")
-
-
-class Rules(NamedTuple):
-    """The constraints on G or on F: `Bounds`, as the plain arrays that numba takes.
-
-    Attributes
-    ----------
-    lower, upper
-        The bounds of each cell, with a row for each source.
-    weight, target
-        The pulls, in the same shape. They have no rows if nothing is pulled.
-    tied, ties, spans
-        For each tie: its source, its coefficients, and the least and greatest value of their weighted sum.
-    """
-
-    lower: Matrix
-    upper: Matrix
-    weight: Matrix
-    target: Matrix
-    tied: Indices
-    ties: Matrix
-    spans: Matrix
 
 
 @_kernel

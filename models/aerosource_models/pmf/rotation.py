@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import permutations
 
 import numpy as np
-from scipy.special import ndtr
+import scipy
 
 from aerosource_models.arrays import Indices, Mask, Matrix, Vector
 from aerosource_models.observations import Bounds, Observations
@@ -105,7 +105,7 @@ def draw_rotations(
     )
 
     rng, pairs = np.random.default_rng(seed), np.array(list(permutations(range(sources), 2)), dtype=int)
-    place = ndtr(
+    place = scipy.special.ndtr(
         rng.normal(0, SHARED_LEAN, (ROTATIONS, 1, 1))
         + rng.normal(0, SOURCE_LEAN, (ROTATIONS, sources, 1))
         + rng.normal(0, SOURCE_LEAN, (ROTATIONS, 1, sources))

@@ -3,16 +3,15 @@
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Self
 
 import numpy as np
 
 from aerosource_models.arrays import Indices, Mask, Matrix
-from aerosource_models.matmul import LANES
 from aerosource_models.observations import Bounds, Observations
 from aerosource_models.parallel import on_all_cores
-from aerosource_models.pmf import kernel
+from aerosource_models.pmf.rules import PADDING, Rules
 
 OUTLIER_CUT = 4.0  # scaled residual beyond which robust mode downweights a cell (Norris et al., 2014)
 TOLERANCE = 1e-6  # share of the loss that an iteration must gain; chosen
@@ -235,7 +234,7 @@ def _expected(cells: Indices, profiles: Matrix) -> int:
 def _by_hour(table: Matrix) -> Matrix:
     """Transpose a table, and pad it with empty hours to a whole number of the processor's vectors."""
     hours, columns = table.shape
-    padded = np.zeros((columns, hours + -hours % LANES))
+    padded = np.zeros((columns, hours + -hours % PADDING))
     padded[:, :hours] = table.T
     return padded
 
@@ -244,12 +243,12 @@ def _by_species(table: Matrix) -> Matrix:
     return np.array(table, dtype=float, order="C")
 
 
-def _rules(bounds: Bounds, laid_out: Callable[[Matrix], Matrix]) -> kernel.Rules:
+def _rules(bounds: Bounds, laid_out: Callable[[Matrix], Matrix]) -> Rules:
     lower, pulls, ties = laid_out(bounds.lower), bounds.pulls, bounds.ties
     coefficients = np.zeros((len(ties), lower.shape[1]))
     for row, tie in zip(coefficients, ties, strict=True):
         row[: len(tie.coefficients)] = tie.coefficients
-    return kernel.Rules(
+    return Rules(
         lower,
         laid_out(bounds.upper),
         laid_out(pulls.weight) if pulls else np.empty((0, 0)),
@@ -260,8 +259,15 @@ def _rules(bounds: Bounds, laid_out: Callable[[Matrix], Matrix]) -> kernel.Rules
     )
 
 
+@cache
+def _kernel() -> Callable[..., tuple[int, float, float]]:
+    from aerosource_models.pmf.kernel import solve  # only a fit needs numba
+
+    return solve
+
+
 @lru_cache(maxsize=32)
-def _non_negative(sources: int, hours: int) -> kernel.Rules:
+def _non_negative(sources: int, hours: int) -> Rules:
     return _rules(Bounds.non_negative(hours, sources), _by_hour)
 
 
@@ -379,7 +385,7 @@ class Solver:
         """
         if len(self._long_samples):  # their rows' neighbours matter
             drawn = self._observations.rows(rows)
-            own, places, counts = rows, np.arange(len(rows)), np.ones(len(rows))
+            own, places, counts = rows, np.arange(len(rows)), np.ones(len(rows), int)
             long_samples, cells = _long_samples(drawn), _cells(drawn)
         else:
             own, places, counts = np.unique(rows, return_inverse=True, return_counts=True)
@@ -388,14 +394,14 @@ class Solver:
         own, rules = np.resize(own, len(roots)), _non_negative(len(profiles), len(roots))
         g = np.ascontiguousarray(np.maximum(contributions[own].T, 0))
         f = np.clip(_by_species(profiles), self._f_rules.lower, self._f_rules.upper)
-        _, loss, q = kernel.solve(
+        _, loss, q = _kernel()(
             self._x.take(own, axis=1), self._precision.take(own, axis=1) * roots, long_samples,
             self._cuts[own] * np.maximum(roots, 1), g, rules, f, self._f_rules, tolerance, MAX_ITERATIONS,
         )  # fmt: skip
         return Descent(g.T[places], f, loss, q / max(_expected(cells, profiles), 1))
 
     def _solve(self, g: Matrix, f: Matrix, tolerance: float) -> tuple[int, float, float]:
-        return kernel.solve(
+        return _kernel()(
             self._x, self._precision, self._long_samples, self._cuts,
             g, self._g_rules, f, self._f_rules, tolerance, MAX_ITERATIONS,
         )  # fmt: skip

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import linprog
+import scipy
 
 from aerosource_models.arrays import Mask, Matrix, Vector
 from aerosource_models.observations import Bounds, Tie
@@ -155,7 +155,9 @@ def reach(bounds: Bounds, source: int, species: int, size: Vector) -> tuple[floa
     box = np.column_stack([bounds.lower[source], bounds.upper[source]]) / size[:, None]
     ends = []
     for sign in (1, -1):
-        found = linprog(sign * np.eye(len(size))[species], rows, np.zeros(len(rows)), bounds=box)
+        found = scipy.optimize.linprog(
+            sign * np.eye(len(size))[species], rows, np.zeros(len(rows)), bounds=box
+        )
         unbounded = found.status == 3
         ends.append(sign * found.fun if found.fun is not None else np.inf if unbounded else np.nan)
     return ends[0] * size[species], ends[1] * size[species]

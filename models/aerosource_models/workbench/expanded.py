@@ -9,8 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import cholesky, solve_triangular
-from scipy.optimize import nnls
+import scipy
 
 from aerosource_models.arrays import Indices, Matrix
 from aerosource_models.observations import Bounds, Observations
@@ -145,8 +144,11 @@ class _Effects:
             prior = np.tile(PRIOR * np.diag(normal).reshape(levels, -1).sum(axis=0) / samples + 1e-30, levels)
             right = (design * target[:, None]).sum(axis=0).ravel() + prior
             unit = np.sqrt(np.diag(normal) + prior)
-            root = cholesky((normal + np.diag(prior)) / np.outer(unit, unit))
-            solved = nnls(root, solve_triangular(root, right / unit, trans="T"))[0] / unit
+            root = scipy.linalg.cholesky((normal + np.diag(prior)) / np.outer(unit, unit))
+            solved = (
+                scipy.optimize.nnls(root, scipy.linalg.solve_triangular(root, right / unit, trans="T"))[0]
+                / unit
+            )
             mean = solved.reshape(levels, sources)[codes].mean(axis=0)
             self.tables[effect] = np.where(
                 mean > 0, solved.reshape(levels, sources) / np.where(mean > 0, mean, 1), 1

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Self, TypeVar
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy
 
 from aerosource_models.arrays import Indices, Mask, Matrix, Vector
 from aerosource_models.observations import Bounds, Observations, Pulls, Tie
@@ -160,7 +160,9 @@ def best_of_starts(
     if best is None:
         raise ValueError("the fit overflowed: check that the uncertainties are in the values' unit")
     similarities = [cosines(each.T, (best.profiles / solver.scale).T) for each in found]
-    same = [(each[linear_sum_assignment(-each)] >= SAME_PROFILE).all() for each in similarities]
+    same = [
+        (each[scipy.optimize.linear_sum_assignment(-each)] >= SAME_PROFILE).all() for each in similarities
+    ]
     return replace(model.scaled(best), q_of_starts=tuple(qs)), float(np.mean(same))
 
 
@@ -170,7 +172,7 @@ def pairing(contributions: Matrix, original: Matrix) -> Indices:
     Both are samples × sources. The pairs have the highest sum of correlations (the Hungarian method).
     """
     r = correlations(original, contributions) + 1e-9 * np.eye(original.shape[1])
-    return linear_sum_assignment(-r)[1]
+    return scipy.optimize.linear_sum_assignment(-r)[1]
 
 
 def swapped(contributions: Matrix, original: Matrix) -> Mask:

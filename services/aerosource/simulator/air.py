@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.signal import lfilter
+import scipy
 
 from aerosource.simulator.sources import FIREWORKS, FRAGMENTS, SMELTER, SOURCES, SimulatedSource
 from aerosource_models.arrays import Vector
@@ -153,7 +153,7 @@ def _red_noise(rng: np.random.Generator, hours: int, autocorrelation_time: float
     keep = np.exp(-1 / autocorrelation_time)
     shocks = rng.normal(size=hours) * np.sqrt(1 - keep**2)
     shocks[0] = rng.normal()
-    return np.asarray(lfilter([1], [1, -keep], shocks), dtype=float)
+    return np.asarray(scipy.signal.lfilter([1], [1, -keep], shocks), dtype=float)
 
 
 def _daily_cycle(source: SimulatedSource, civil: pd.DatetimeIndex) -> Vector:

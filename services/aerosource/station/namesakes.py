@@ -10,7 +10,7 @@ from itertools import count
 from typing import Self
 
 import numpy as np
-from scipy.optimize import nnls
+import scipy
 
 from aerosource.station.library import Library, LibrarySource
 from aerosource.station.readings.hours import Hours
@@ -64,7 +64,7 @@ def _contributions(library: Library, hours: Hours) -> Matrix:
     for i in np.flatnonzero(known.sum(axis=1) >= enough):
         design = np.vstack([(model.profiles.values / sigma[i]).T[known[i]], np.diag(1 / model.spread)])
         target = np.append((observed.values[i] / sigma[i])[known[i]], usual / model.spread)
-        contributions[i] = nnls(design, target, maxiter=1000)[0]
+        contributions[i] = scipy.optimize.nnls(design, target, maxiter=1000)[0]
     # An event source is zero in most hours, where this fit would let it take up noise.
     return np.where(model.event_only, np.nan, contributions)
 

@@ -6,16 +6,12 @@ import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import cache, partial
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import cast
+from typing import TYPE_CHECKING, TypeAlias, cast
 
-from alembic import command
-from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, Engine, NullPool, QueuePool, Table, create_engine, event, inspect, make_url
-from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError, ProgrammingError
 
@@ -40,8 +36,12 @@ _CONNECTION = {
 _REMEDY = "If it is your store, 'aerosource restore' puts a backup in its place"
 _ON_SQLITE = weakref.WeakSet["Database"]()  # this process's
 _OPENING = threading.Lock()
+_MIGRATIONS = Path(__file__).with_name("migrations")
 
-Upsert = postgresql.Insert | sqlite.Insert
+if TYPE_CHECKING:
+    from sqlalchemy.dialects import postgresql, sqlite
+
+Upsert: TypeAlias = "postgresql.Insert | sqlite.Insert"
 
 
 class Database:
@@ -256,16 +256,22 @@ class Database:
             return layout
 
     def _layout_of(self, connection: Connection) -> str | None:
-        layout = MigrationContext.configure(connection).get_current_revision()
+        tables = inspect(connection).get_table_names()
+        layout = self._layout_and_identity(connection)[0] if "alembic_version" in tables else None
         self._refuse_if_newer(layout)
-        if layout is None and inspect(connection).get_table_names():
+        if layout is None and tables:
             raise InputError(f"{self.name} is a database of something else, and not a store")
         return layout
 
 
 def build_layout(connection: Connection, layout: str) -> None:
     """Run the migrations up to this one, in the connection's transaction."""
-    command.upgrade(_migrations(connection), layout)
+    from alembic import command  # slow to import, and seldom needed
+    from alembic.config import Config
+
+    migrations = Config(attributes={"connection": connection})
+    migrations.set_main_option("script_location", "aerosource.store:migrations")
+    command.upgrade(migrations, layout)
 
 
 def cause_of(error: BaseException) -> str:
@@ -273,16 +279,10 @@ def cause_of(error: BaseException) -> str:
     return " ".join(str(error.orig if isinstance(error, DBAPIError) else error).split())
 
 
-def _migrations(connection: Connection | None = None) -> Config:
-    migrations = Config(attributes={"connection": connection})
-    migrations.set_main_option("script_location", "aerosource.store:migrations")
-    return migrations
-
-
 @cache
 def _layouts() -> list[str]:
-    """Newest first."""
-    return [script.revision for script in ScriptDirectory.from_config(_migrations()).walk_revisions()]
+    """Newest first. A migration's file begins with the layout that it builds."""
+    return sorted((path.name[:4] for path in _MIGRATIONS.glob("versions/[0-9]*.py")), reverse=True)
 
 
 def _begin_on_sqlite(connection: Connection) -> None:
@@ -316,7 +316,7 @@ def _name_the_cause(name: str, context: ExceptionContext) -> None:
 
 def inserter(dialect: str, table: Table) -> Upsert:
     """An insert that can be told what to do on a conflict."""
-    return sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
+    return import_module(f"sqlalchemy.dialects.{dialect}").insert(table)
 
 
 @cache

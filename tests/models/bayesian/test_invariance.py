@@ -145,7 +145,7 @@ def test_rotations_alone_keep_it(walk, cells):
         accepted.append(rotate_20_times(chain.rng, chain.problem, chain.state, GLIDE, SCRATCH) / 20)
 
     assert departure(move, 4000, walk, cells, anchored=False) < WITHIN
-    assert np.mean(accepted) > 0.2
+    assert np.mean(accepted) > 0.1  # so each state has moved twice, on average
 
 
 # Each of the moves below has `error` added to the exponent of one Jacobian, and is correct if that is 0. It

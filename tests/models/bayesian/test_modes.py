@@ -4,34 +4,31 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from scipy.special import logsumexp
 
 from aerosource_models.bayesian.draws import Draws, Mode, Posterior, Scale
 from aerosource_models.bayesian.native import modes, sampler
 from aerosource_models.bayesian.native.chain import Trace
 from aerosource_models.bayesian.problem import Problem
 
-CENTRES, WIDTHS = np.array([0.0, 4.0]), np.array([0.3, 0.8])
+CENTRES, WIDTHS = np.array([0.0, 3.0]), np.array([0.3, 0.8])
 
 
 class MixtureChain:
-    """Draws a 1 × 4 W exactly from two normal modes of known mass, times the problem's anchor."""
+    """Gibbs samples a 1 × 4 W from two normal modes of known mass, times the problem's anchor."""
 
     def __init__(self, mode, log_odds):
         self.log_mass, self.rng = np.array([0, log_odds]), np.random.default_rng(mode)
         self.problem = Problem(*[None] * 12)._replace(anchor=np.zeros((1, 4)), anchor_weight=np.zeros((1, 4)))
         self.state = SimpleNamespace(w=np.full((1, 4), CENTRES[mode]))
 
-    def log_density(self, w):
-        each = -((w - CENTRES[:, None]) ** 2).sum(axis=1) / (2 * WIDTHS**2) - 4 * np.log(WIDTHS)
-        pull = self.problem.anchor_weight * (w - self.problem.anchor) ** 2
-        return logsumexp(each + self.log_mass) - pull.sum() / 2
-
     def run(self, glide, draws, thinning):
-        for _ in range(8):
-            proposed = self.state.w + self.rng.normal(0, 0.15, (1, 4))
-            if np.log(self.rng.random()) < self.log_density(proposed) - self.log_density(self.state.w):
-                self.state.w[:] = proposed
+        w, weight = self.state.w, self.problem.anchor_weight
+        for _ in range(thinning):
+            each = -((w - CENTRES[:, None]) ** 2).sum(axis=1) / (2 * WIDTHS**2) - 4 * np.log(WIDTHS)
+            mode = np.argmax(each + self.log_mass + self.rng.gumbel(size=2))
+            precision = WIDTHS[mode] ** -2 + weight
+            mean = (CENTRES[mode] / WIDTHS[mode] ** 2 + weight * self.problem.anchor) / precision
+            w[:] = self.rng.normal(mean, precision**-0.5)
 
 
 def trace_of(mode, density=0.0):
@@ -46,7 +43,7 @@ def test_the_odds_are_those_of_the_masses_and_not_of_the_heights(truth, monkeypa
     found, error = modes.log_odds(
         (MixtureChain(0, truth), MixtureChain(1, truth)), (trace_of(0), trace_of(1)), 0.1
     )
-    assert abs(found - truth) < 2 * error < 6
+    assert abs(found - truth) < 2 * error < 4
 
 
 def test_modes_that_no_chain_can_cross_between_are_weighed_by_height_with_a_large_error(monkeypatch):

@@ -35,7 +35,8 @@ def is_apart(one: Draws, other: Draws) -> bool:
 def modes_of(draws: Draws) -> Indices:
     """Return the number of each chain's mode."""
     chains = [draws.of_chains(alone) for alone in np.eye(len(draws.profiles), dtype=bool)]
-    return connected_components(~np.array([[is_apart(one, other) for one in chains] for other in chains]))[1]
+    apart = np.array([[is_apart(one, other) for one in chains] for other in chains])
+    return connected_components(~apart)[1].astype(int)
 
 
 def log_odds(chains: tuple[Chain, Chain], traces: tuple[Trace, Trace], step: float) -> tuple[float, float]:

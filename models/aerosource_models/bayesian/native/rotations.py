@@ -49,7 +49,7 @@ class Glide(NamedTuple):
     @classmethod
     def of(cls, spread: Matrix, step: float, steps: int, most_stops: int) -> Self:
         """Return the glide with this `spread`."""
-        root = np.linalg.cholesky(spread)
+        root = np.linalg.cholesky(spread).astype(float)
         inverse = solve_triangular(root, np.eye(len(root)), lower=True)
         return cls(inverse.T @ inverse, spread, root, step, steps, most_stops)
 

@@ -16,11 +16,10 @@ from aerosource_models.bayesian.problem import Problem
 from aerosource_models.bayesian.starts import Start
 from aerosource_models.parallel import on_all_cores
 
-BUDGET = 40_000  # sweeps of each chain
 SCREENED = 8  # starts, of which the likeliest of each mode go on
 SCREENING, LEARNING, SETTLING = 200, 300, 300  # sweeps
 THINNING = 2  # sweeps for each draw at first; it doubles to keep the draws under `MOST_DRAWS`
-FIRST_DRAWS, MOST_DRAWS = 300, 600  # of each chain
+LEAST_DRAWS, FIRST_DRAWS, MOST_DRAWS = 8, 300, 600  # of each chain
 FAR_FROM_AGREEING = 1.15  # R̂ at which the draws so far are given up, each time that they have tripled
 Left = list[tuple[float, Draws]]  # modes that chains were moved from, each after its log odds against theirs
 
@@ -47,15 +46,15 @@ def sample(
     seen, sweeps = Trace.joined(team.warm_up(SETTLING)), SCREENING + LEARNING + SETTLING
     draws, count, thinning, restart_after = None, FIRST_DRAWS, THINNING, 2 * sweeps
     while True:
-        count = max(min(count, (budget - sweeps) // thinning), 8)
+        count = max(min(count, (budget - sweeps) // thinning), LEAST_DRAWS)
         traces = team.run(count, thinning)
         latest = _draws(traces, scale)
         draws, sweeps = draws.joined(latest) if draws else latest, sweeps + count * thinning
         aligned = scale.finished(draws)
         yield _posterior(aligned, sweeps, scale, left)
-        if sweeps + thinning > budget:
+        if sweeps + 2 * LEAST_DRAWS * thinning > budget:
             return
-        if restart_after < sweeps < budget / 2 and aligned.convergence.rhat_max > FAR_FROM_AGREEING:
+        if restart_after < sweeps < budget / 2 - LEARNING - SETTLING and aligned.convergence.rhat_max > FAR_FROM_AGREEING:
             team, left = _gathered(chains, scale, left)
             seen = Trace.joined(team.warm_up(SETTLING))
             draws, count, sweeps, restart_after = None, FIRST_DRAWS, sweeps + LEARNING + SETTLING, 4 * sweeps
@@ -88,7 +87,8 @@ def _each_alone(chains: list[Chain], sweeps: int, scale: Scale) -> tuple[float, 
     """Warm each chain up alone, and give their sources one order. Returns their usual step and draws."""
     teams = [Team([chain]) for chain in chains]
     traces = list(on_all_cores(lambda team: team.warm_up(sweeps)[0], teams))
-    orders = _draws(traces, scale).orders(scale.free)
+    draws = _draws(traces, scale)
+    orders = draws.orders(scale.free, like=draws)  # not by mass, which depends on the species' units
     for chain, order in zip(chains, orders, strict=True):
         chain.reorder(order)
     traces = [trace.reordered(order) for trace, order in zip(traces, orders, strict=True)]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.optimize import nnls
+import scipy
 
 from aerosource_models.archetypes.catalogue import Archetype
 from aerosource_models.arrays import Indices, Mask, Matrix, Vector
@@ -182,7 +182,9 @@ def with_moves_as_doubt(
         level = (after[:, k] + model.mean[k]) ** 2
         moves = (after[:, k] - before[:, k]) ** 2 / level
         moves = np.minimum(moves, np.quantile(moves, TYPICAL_MOVES))
-        mixing[regular, k] += nnls(after[:, regular] ** 2 / level[:, None], moves, maxiter=1000)[0]
+        mixing[regular, k] += scipy.optimize.nnls(
+            after[:, regular] ** 2 / level[:, None], moves, maxiter=1000
+        )[0]
     if covariance is not None:
         shift = (after - before).mean(axis=0) / model.mean
         covariance = covariance + np.outer(shift, shift)

@@ -33,7 +33,7 @@ def work_off_backlogs(location: str, stations: Sequence[StationTurns]) -> None:
                     location,
                     each.name,
                     each.runner.stored.settings,
-                    clock.now() - time.time(),
+                    float(clock.now()) - time.time(),
                     cores,
                 ),
                 partial(pass_on, each.name),
