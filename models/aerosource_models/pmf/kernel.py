@@ -3,11 +3,14 @@
 Each half step forms the normal equations of every row (or column) in two matrix products, then runs
 a few clipped coordinate sweeps over all of them at once. Steps are extrapolated, with a restart when
 the loss rises (Ang and Gillis, 2019). Robust mode reweights by Huber's rule, as EPA PMF 5 does.
+With many sources the curvature costs most, and is kept while it changes little; the slope is always exact.
 Pulls add to the normal equations. Ties are met exactly, by Lagrange multipliers within each sweep.
 
 X is species × hours, G sources × hours and F sources × species, so that inner loops run along
 memory. Nothing is validated here, and nothing is allocated inside the loop.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,10 +21,31 @@ from aerosource_models.pmf.rules import Rules
 
 SWEEPS = 3  # coordinate sweeps in each half step; chosen
 CHECK_EVERY = 10  # iterations between two tests of convergence; chosen
+MANY = 8  # sources, from which it pays to keep the curvature; measured
+SETTLED = 1e-3  # share of the loss; an iteration that gains less leaves the curvature as it is; chosen
 TIE_PRECISION = 1e-10  # share of the size of a tie's terms; chosen
 TIE_STEPS = 200  # the most iterations spent on meeting a tie; chosen
 
-_kernel = compiled(fastmath={"reassoc", "contract", "nsz", "arcp"}, error_model="numpy")
+_OPTIONS = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy"}
+_allocating = compiled(**_OPTIONS)
+_kernel = compiled(
+    **_OPTIONS, _nrt=False
+)  # it counts no references, which in a short loop is most of the work
+
+
+class _Side(NamedTuple):
+    """G or F, and the work on it. The tables have a column for each hour, or for each species."""
+
+    factor: Matrix
+    plain: Matrix  # as it was before it was extrapolated
+    best: Matrix
+    pairs: Matrix  # the products of its rows, as a lower triangle
+    gram: Matrix  # each column's curvature, likewise
+    give: Matrix  # the inverse of its diagonal, with the pulls
+    target: Matrix  # the right side of the normal equations
+    moved: Matrix  # from the point that they are written about
+    free: Vector  # one row, before it is clipped
+    multipliers: Matrix  # of each tie: in this sweep, and as last found
 
 
 @_kernel
@@ -31,11 +55,21 @@ def _copy(source: Matrix, target: Matrix) -> None:
             target[k, i] = source[k, i]
 
 
-@_kernel
+@_allocating
 def _aligned_copy(table: Matrix) -> Matrix:
     copy = aligned(table.shape[0], table.shape[1])
     _copy(table, copy)
     return copy
+
+
+@_allocating
+def _side(start: Matrix, rules: Rules) -> _Side:
+    (sources, size), pairs = start.shape, len(start) * (len(start) + 1) // 2
+    return _Side(
+        _aligned_copy(start), _aligned_copy(start), _aligned_copy(start), aligned(pairs, size),
+        aligned(pairs, size), aligned(sources, size), aligned(sources, size), aligned(sources, size),
+        aligned(1, size)[0], np.zeros((2, len(rules.tied))),
+    )  # fmt: skip
 
 
 @_kernel
@@ -48,10 +82,25 @@ def _pair_products(factor: Matrix, pairs: Matrix) -> None:
 
 
 @_kernel
-def _multiplier(free: Vector, give: Vector, rules: Rules, tie: int) -> float:
+def _set_give(side: _Side, rules: Rules) -> None:
+    """A cell that no data bear on has no pull and no curvature. It gives nothing, and falls to its bound."""
+    gram, give = side.gram, side.give
+    for k in range(give.shape[0]):
+        for i in range(give.shape[1]):
+            give[k, i] = gram[k * (k + 3) // 2, i]
+        for i in range(give.shape[1] if len(rules.weight) else 0):
+            give[k, i] += rules.weight[k, i]
+        for i in range(give.shape[1]):
+            give[k, i] = (give[k, i] > 1e-100) / (give[k, i] + 1e-150)
+
+
+@_kernel
+def _multiplier(free: Vector, give: Vector, rules: Rules, tie: int, guess: float) -> float:
     """The λ at which `free` + λ·tie·`give`, once clipped, meets the tie: Newton's method in a bracket."""
     k, ties, lower, upper = rules.tied[tie], rules.ties, rules.lower, rules.upper
-    multiplier, low, high, goal = 0.0, -np.inf, np.inf, 0.0
+    # Only at λ = 0 does it show which end of a span is passed.
+    multiplier = guess if rules.spans[tie, 0] == rules.spans[tie, 1] else 0.0
+    low, high, goal = -np.inf, np.inf, 0.0
     for attempt in range(TIE_STEPS):
         total = size = slope = steepest = 0.0
         for i in range(len(give)):
@@ -78,11 +127,12 @@ def _multiplier(free: Vector, give: Vector, rules: Rules, tie: int) -> float:
 
 
 @_kernel
-def _meet_ties(free: Vector, gram: Matrix, k: int, rules: Rules, work: Matrix) -> None:
-    """Move row `free` at the least cost, so that once clipped it meets its ties (Hildreth's method)."""
-    give, multipliers, diagonal = work[1, : gram.shape[1]], work[2], k * (k + 3) // 2
-    for i in range(len(give)):
-        give[i] = (gram[diagonal, i] > 1e-100) / (gram[diagonal, i] + 1e-150)
+def _meet_ties(free: Vector, side: _Side, k: int, rules: Rules, again: bool) -> None:
+    """Move row `free` at the least cost, so that once clipped it meets its ties (Hildreth's method).
+
+    If it is a sweep's row `again`, the multipliers that were last found are a good guess.
+    """
+    give, multipliers, guesses = side.give[k], side.multipliers[0], side.multipliers[1]
     for tie in range(len(rules.tied)):
         multipliers[tie] = 0
     for _ in range(TIE_STEPS):
@@ -90,9 +140,10 @@ def _meet_ties(free: Vector, gram: Matrix, k: int, rules: Rules, work: Matrix) -
         for tie in range(len(rules.tied)):
             if rules.tied[tie] == k:
                 before = multipliers[tie]
-                for i in range(len(give)):
+                for i in range(len(give) if before else 0):
                     free[i] -= before * rules.ties[tie, i] * give[i]
-                after = multipliers[tie] = _multiplier(free, give, rules, tie)
+                after = multipliers[tie] = _multiplier(free, give, rules, tie, again * guesses[tie])
+                guesses[tie] = after if again else guesses[tie]
                 for i in range(len(give)):
                     shift = after * rules.ties[tie, i] * give[i]
                     # What rounding leaves of a cell that is moved to zero would break a ratio.
@@ -112,38 +163,47 @@ def _is_tied(rules: Rules, k: int) -> bool:
 
 
 @_kernel
-def _descend(gram: Matrix, target: Matrix, factor: Matrix, rules: Rules, work: Matrix) -> None:
-    """Coordinate descent on each column's normal equations; `gram` holds their lower triangles."""
-    (sources, size), lower, upper, free = factor.shape, rules.lower, rules.upper, work[0]
-    for k in range(rules.weight.shape[0]):
+def _descend(side: _Side, rules: Rules, fresh: bool) -> None:
+    """Coordinate descent on each column's normal equations.
+
+    With a `fresh` curvature they are written about zero, and otherwise about the factor as it is.
+    """
+    factor, gram, target, moved, free = side.factor, side.gram, side.target, side.moved, side.free
+    (sources, size), lower, upper, give = factor.shape, rules.lower, rules.upper, side.give
+    for k in range(sources):
         for i in range(size):
-            gram[k * (k + 3) // 2, i] += rules.weight[k, i]
+            moved[k, i] = fresh * factor[k, i]
+            target[k, i] += gram[k * (k + 3) // 2, i] * (factor[k, i] - moved[k, i])
+        for i in range(size if len(rules.weight) else 0):
             target[k, i] += rules.weight[k, i] * rules.target[k, i]
-    for _ in range(SWEEPS):
+    for sweep in range(SWEEPS):
         for k in range(sources):
             for i in range(size):
                 free[i] = target[k, i]
-            for other in range(sources):
-                if other != k:
-                    high = max(k, other)
-                    pair = high * (high + 1) // 2 + min(k, other)
-                    for i in range(size):
-                        free[i] -= gram[pair, i] * factor[other, i]
-            diagonal = k * (k + 3) // 2
+            own = k * (k + 1) // 2
+            for other in range(k):
+                for i in range(size):
+                    free[i] -= gram[own + other, i] * moved[other, i]
+            for other in range(k + 1, sources if sweep or fresh else 0):
+                pair = other * (other + 1) // 2 + k
+                for i in range(size):
+                    free[i] -= gram[pair, i] * moved[other, i]
             for i in range(size):
-                # A cell that no data bear on has no pull and no curvature, and falls to its bound.
-                free[i] /= gram[diagonal, i] + 1e-150
-            if len(rules.tied) and _is_tied(rules, k):
-                _meet_ties(free, gram, k, rules, work)
+                free[i] *= give[k, i]
+            if _is_tied(rules, k):
+                _meet_ties(free, side, k, rules, True)
             for i in range(size):
-                factor[k, i] = min(max(free[i], lower[k, i]), upper[k, i])
+                value = min(max(free[i], lower[k, i]), upper[k, i])
+                moved[k, i] += value - factor[k, i]
+                factor[k, i] = value
 
 
 @_kernel
-def _retie(gram: Matrix, factor: Matrix, rules: Rules, work: Matrix) -> None:
+def _retie(side: _Side, rules: Rules) -> None:
+    factor = side.factor
     for k in range(factor.shape[0]):
         if _is_tied(rules, k):
-            _meet_ties(factor[k], gram, k, rules, work)
+            _meet_ties(factor[k], side, k, rules, False)
             for i in range(factor.shape[1]):
                 factor[k, i] = min(max(factor[k, i], rules.lower[k, i]), rules.upper[k, i])
 
@@ -198,7 +258,17 @@ def _reweight(
     return 2 * q - squares, q
 
 
-@_kernel
+@_allocating
+def _residuals(g: Matrix, f: Matrix, w: Matrix, wx: Matrix, out: Matrix) -> Matrix:
+    """Fill `out` with the weighted residuals, and return it."""
+    times(f.T, g, out)
+    for j in range(w.shape[0]):
+        for i in range(w.shape[1]):
+            out[j, i] = wx[j, i] - w[j, i] * out[j, i]
+    return out
+
+
+@_allocating
 def solve(
     x: Matrix,
     precision: Matrix,
@@ -206,12 +276,12 @@ def solve(
     cuts: Vector,
     contributions: Matrix,
     g_rules: Rules,
-    f: Matrix,
+    profiles: Matrix,
     f_rules: Rules,
     tolerance: float,
     max_iterations: int,
 ) -> tuple[int, float, float]:
-    """Improve the `contributions` and `f` in place. Return the iterations used, the loss and Q(robust).
+    """Improve the `contributions` and `profiles` in place. Return the iterations used, the loss and Q(robust).
 
     Parameters
     ----------
@@ -221,21 +291,18 @@ def solve(
         A row (species, first hour, hours) for each sample that spans several hours.
     cuts
         For each hour, the scaled residual beyond which a cell is downweighted.
-    contributions, f
+    contributions, profiles
         The starting contributions (sources × hours) and profiles (sources × species), within their bounds.
     g_rules, f_rules
         Their constraints.
     tolerance, max_iterations
         It stops when an iteration gains less than that share of the loss, or after so many iterations.
     """
-    (species, hours), sources = x.shape, f.shape[0]
-    x, precision, g = _aligned_copy(x), _aligned_copy(precision), _aligned_copy(contributions)
-    pairs = sources * (sources + 1) // 2
-    by_hour, by_species = aligned(pairs, hours), aligned(pairs, species)
-    g_target, f_target = aligned(sources, hours), aligned(sources, species)
+    (species, hours), sources = x.shape, len(profiles)
+    x, precision = _aligned_copy(x), _aligned_copy(precision)
+    by_hour, by_species = _side(contributions, g_rules), _side(profiles, f_rules)
+    g, f = by_hour.factor, by_species.factor
     fitted, w, wx = aligned(species, hours), aligned(species, hours), aligned(species, hours)
-    work = aligned(3, max(hours, species, len(g_rules.tied), len(f_rules.tied)))
-    g_plain, f_plain, g_best, f_best = _aligned_copy(g), f.copy(), _aligned_copy(g), f.copy()
     profiles_move = False
     for k in range(sources):
         for j in range(species):
@@ -248,44 +315,49 @@ def solve(
         best = np.inf  # the start may break a tie, and so fit better than any solution can
     checked = best
     step, step_limit = 0.5, 1.0
-    restarted = True
+    restarted = fresh = True
     iteration = 0
     while iteration < max_iterations:
         iteration += 1
         stride = 0.0 if restarted else step
-        _pair_products(f, by_species)
-        times(by_species, w, by_hour)
-        times(f, wx, g_target)
-        _descend(by_hour, g_target, g, g_rules, work)
-        _extrapolate(g, g_plain, stride, g_rules.lower, g_rules.upper)
-        _retie(by_hour, g, g_rules, work)
+        if fresh:
+            _pair_products(f, by_species.pairs)
+            times(by_species.pairs, w, by_hour.gram)
+            _set_give(by_hour, g_rules)
+        times(f, wx if fresh else _residuals(g, f, w, wx, fitted), by_hour.target)
+        _descend(by_hour, g_rules, fresh)
+        _extrapolate(g, by_hour.plain, stride, g_rules.lower, g_rules.upper)
+        _retie(by_hour, g_rules)
 
         if profiles_move:
-            _pair_products(g, by_hour)
-            times_transposed(by_hour, w, by_species)
-            times_transposed(g, wx, f_target)
-            _descend(by_species, f_target, f, f_rules, work)
+            if fresh:
+                _pair_products(g, by_hour.pairs)
+                times_transposed(by_hour.pairs, w, by_species.gram)
+                _set_give(by_species, f_rules)
+            times_transposed(g, wx if fresh else _residuals(g, f, w, wx, fitted), by_species.target)
+            _descend(by_species, f_rules, fresh)
         times(f.T, g, fitted)
         loss, q = _reweight(x, precision, long_samples, cuts, fitted, w, wx)
         loss += _pull_loss(g, g_rules) + _pull_loss(f, f_rules)
 
         restarted = loss > best
+        fresh = sources < MANY or restarted or best - loss > SETTLED * loss or iteration % CHECK_EVERY == 0
         if restarted:
             step_limit, step = step, step / 1.5
-            _copy(g_best, g)
-            _copy(f_best, f)
+            _copy(by_hour.best, g)
+            _copy(by_species.best, f)
             times(f.T, g, fitted)
             _reweight(x, precision, long_samples, cuts, fitted, w, wx)
         else:
             best, q_robust = loss, q
             step, step_limit = min(1.05 * step, step_limit), min(1.01 * step_limit, 1.0)
-            _copy(g, g_best)
-            _copy(f, f_best)
-            _extrapolate(f, f_plain, stride, f_rules.lower, f_rules.upper)
+            _copy(g, by_hour.best)
+            _copy(f, by_species.best)
+            _extrapolate(f, by_species.plain, stride, f_rules.lower, f_rules.upper)
         if iteration % CHECK_EVERY == 0:
             if checked - best <= CHECK_EVERY * tolerance * max(best, 1.0):
                 break
             checked = best
-    _copy(g_best, contributions)
-    _copy(f_best, f)
+    _copy(by_hour.best, contributions)
+    _copy(by_species.best, profiles)
     return iteration, best, q_robust

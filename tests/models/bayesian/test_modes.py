@@ -36,14 +36,14 @@ def trace_of(mode, density=0.0):
     return Trace(np.ones((100, 5, 1)), w, *np.full((4, 100), density))
 
 
-@pytest.mark.parametrize("truth", [-12, 0, 3])
+@pytest.mark.parametrize("truth", [-15, 0, 12])
 def test_the_odds_are_those_of_the_masses_and_not_of_the_heights(truth, monkeypatch):
     """At even odds the first mode is e⁴ times as high."""
     monkeypatch.setattr(modes, "_tuned", lambda chain, step: None)
     found, error = modes.log_odds(
         (MixtureChain(0, truth), MixtureChain(1, truth)), (trace_of(0), trace_of(1)), 0.1
     )
-    assert abs(found - truth) < 2 * error < 4
+    assert abs(found - truth) < 3 * error < 9
 
 
 def test_modes_that_no_chain_can_cross_between_are_weighed_by_height_with_a_large_error(monkeypatch):

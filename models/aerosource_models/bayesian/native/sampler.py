@@ -54,7 +54,10 @@ def sample(
         yield _posterior(aligned, sweeps, scale, left)
         if sweeps + 2 * LEAST_DRAWS * thinning > budget:
             return
-        if restart_after < sweeps < budget / 2 - LEARNING - SETTLING and aligned.convergence.rhat_max > FAR_FROM_AGREEING:
+        if (
+            restart_after < sweeps < budget / 2 - LEARNING - SETTLING
+            and aligned.convergence.rhat_max > FAR_FROM_AGREEING
+        ):
             team, left = _gathered(chains, scale, left)
             seen = Trace.joined(team.warm_up(SETTLING))
             draws, count, sweeps, restart_after = None, FIRST_DRAWS, sweeps + LEARNING + SETTLING, 4 * sweeps
