@@ -28,9 +28,7 @@ TIE_STEPS = 200  # the most iterations spent on meeting a tie; chosen
 
 _OPTIONS = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy"}
 _allocating = compiled(**_OPTIONS)
-_kernel = compiled(
-    **_OPTIONS, _nrt=False
-)  # it counts no references, which in a short loop is most of the work
+_kernel = compiled(**_OPTIONS, _nrt=False)  # counting references would outweigh a short loop
 
 
 class _Side(NamedTuple):
@@ -281,7 +279,7 @@ def solve(
     tolerance: float,
     max_iterations: int,
 ) -> tuple[int, float, float]:
-    """Improve the `contributions` and `profiles` in place. Return the iterations used, the loss and Q(robust).
+    """Improve the `contributions` and `profiles` in place. Return the iterations, the loss and Q(robust).
 
     Parameters
     ----------
