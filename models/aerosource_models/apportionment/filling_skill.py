@@ -173,7 +173,9 @@ def _trial(
     def apportioner(first: int, method: Method) -> Apportioner:
         middle = first + SHARING // 2
         return Apportioner(
-            model, None, Filler(model, lambda: table[max(middle - window, 0) : middle + window], method)
+            model,
+            None,
+            Filler(model, lambda: table[max(middle - window, 0) : middle + window], method, judged=False),
         )
 
     def surroundings(row: int) -> tuple[Matrix, int]:

@@ -60,6 +60,8 @@ class Filler:
     thorough
         If false, the default method imputes nothing for an hour in which every source is measured. The fit
         alone then fills its gaps, which is quicker.
+    judged
+        If false, PMFr takes no species for informed. That fills the species alike, and is quicker.
     """
 
     def __init__(
@@ -68,11 +70,12 @@ class Filler:
         training: Callable[[], Matrix],
         method: Method = "default",
         thorough: bool = True,
+        judged: bool = True,
     ) -> None:
         self.method = method
         self._model = model
         self._fetch = training
-        self._thorough = thorough
+        self._thorough, self._judged = thorough, judged
 
     @cached_property
     def _training(self) -> Matrix:
@@ -115,19 +118,17 @@ class Filler:
             lacking.any() or (missing.any() and not in_event and (self._thorough or self.method == "pmfr"))
         ):
             return StandIns(nothing, nothing, nothing > 0)
-        around, row = surroundings()
-        first = max(row - REACH, 0)
-        around, row = self._without_events(around[first : row + REACH + 1]), row - first
-        around[row, : len(x)] = x
-        if in_event:
-            around[row, len(x) :] = np.nan
-        imputation, tracers = self._imputer.impute(around, row), self._model.tracers
+        tracers = self._model.tracers
         if self.method == "pmfr":
             neighbours, means = self._plain
             lost = tracers[~self._model.event_only & ~(tracers & ~missing).any(axis=1)].any(axis=0)
             value = np.where(lost, np.maximum(neighbours.fill(x), 0), np.where(missing, means, np.nan))
             error = np.where(lost, LEAST_ERROR, MEAN_ERROR) * np.maximum(value, self._model.levels.floor)
-            return StandIns(value, error, imputation.informed)
+            judged = self._judged and lacking.any()
+            return StandIns(
+                value, error, self._impute(x, surroundings, in_event).informed if judged else nothing > 0
+            )
+        imputation = self._impute(x, surroundings, in_event)
         # The imputed tracers of one source count as one piece of evidence.
         wanted = tracers & lacking[:, None] & ~np.isnan(imputation.value)
         together = (wanted * wanted.sum(axis=1, keepdims=True)).max(axis=0)
@@ -137,6 +138,15 @@ class Filler:
         return StandIns(
             np.where(together > 0, imputation.value, np.nan), error, imputation.informed, imputation
         )
+
+    def _impute(self, x: Vector, surroundings: Surroundings, in_event: bool) -> Imputation:
+        around, row = surroundings()
+        first = max(row - REACH, 0)
+        around, row = self._without_events(around[first : row + REACH + 1]), row - first
+        around[row, : len(x)] = x
+        if in_event:
+            around[row, len(x) :] = np.nan
+        return self._imputer.impute(around, row)
 
 
 def combined(fit: Matrix, imputation: Imputation | None) -> Matrix:

@@ -104,6 +104,7 @@ class Imputer:
         low, high = _quantile(self._training, np.array([[0.02], [0.98]]))
         self._range = low - MARGIN, high + MARGIN
         self._regressions: dict[bytes, _Regression] = {}
+        self._completions: dict[bytes, Matrix] = {}
 
     def _log(self, table: Matrix) -> Matrix:
         return np.hstack([np.log(np.maximum(table[:, :-ANGLES], 0) + self._floors), table[:, -ANGLES:]])
@@ -120,16 +121,23 @@ class Imputer:
 
     def _completed(self, scores: Matrix) -> Matrix:
         """With each gap at its mean, given the rest of its hour."""
-        whole = np.nan_to_num(scores)
-        for lacking, rows in rows_by_pattern(np.isnan(scores)):
+        gaps = np.isnan(scores)
+        whole = np.where(gaps, 0, scores)
+        for lacking, rows in rows_by_pattern(gaps):
             if lacking.any():
-                pull = self._precision[lacking]
-                whole[np.ix_(rows, lacking)] = -np.linalg.solve(pull[:, lacking], pull @ whole[rows].T).T
+                if (key := lacking.tobytes()) not in self._completions:
+                    pull = self._precision[lacking]
+                    self._completions[key] = -np.linalg.solve(pull[:, lacking], pull).T
+                whole[rows[:, None], np.flatnonzero(lacking)] = whole[rows] @ self._completions[key]
         return whole
 
     @cached_property
     def _whole_training(self) -> Matrix:
         return self._completed(self._training)
+
+    @cached_property
+    def _predictors(self) -> Matrix:
+        return np.column_stack([np.ones(len(self._training)), np.clip(self._whole_training, *self._range)])
 
     def impute(self, around: Matrix, row: int) -> Imputation:
         """Impute the species that one hour lacks.
@@ -152,9 +160,8 @@ class Imputer:
             regression, whole = self._regression(seen, wanted), self._completed(within)
             predictors = np.column_stack([np.ones(len(whole)), whole[:, seen]])
             expected = predictors @ regression.slopes
-            for i, j in enumerate(wanted):
-                shift, variance = _from_the_edges(scores[:, j] - expected[:, i], row, regression.parts[i])
-                centre[j], error[j] = expected[row, i] + shift, np.sqrt(variance)
+            shift, variance = _from_the_edges(scores[:, wanted] - expected, row, regression.parts)
+            centre[wanted], error[wanted] = expected[row] + shift, np.sqrt(variance)
         level = np.exp(self._centre[:species] + self._spread[:species] * centre)
         error = np.maximum(error * self._spread[:species], LEAST_ERROR)
         lately = ~np.isnan(scores[max(row - NEARBY, 0) : row + NEARBY + 1, :species]).all(axis=0)
@@ -174,10 +181,7 @@ class Imputer:
         if key not in self._regressions:
             known = ~np.isnan(self._training[:, wanted])
             weight = known.mean(axis=1)[:, None] ** 0.5
-            x = (
-                np.column_stack([np.ones(len(known)), np.clip(self._whole_training, *self._range)[:, seen]])
-                * weight
-            )
+            x = self._predictors[:, np.append(True, seen)] * weight
             y = self._whole_training[:, wanted] * weight
             slopes, held_out = _ridges(x, y, np.multiply(self._ridges, (weight**2).sum()))
             best, columns = (np.abs(held_out) * known).sum(axis=1).argmin(axis=0), np.arange(len(wanted))
@@ -208,10 +212,12 @@ def _ridges(x: Matrix, y: Matrix, penalties: Vector) -> tuple[Matrix, Matrix]:
 def _variance_parts(residuals: Matrix) -> Matrix:
     """Fit each column's variogram to its 90% quantiles, as errors have heavier tails than a normal."""
     lags = np.array([1, 2, 3, 5, 8, 13, 24, np.inf])
-    changes = [(residuals[int(lag) :] - residuals[: -int(lag)]) / np.sqrt(2) for lag in lags[:-1]] + [
-        residuals
-    ]
-    halves = np.array([_robust_deviation(each) for each in changes]) ** 2
+    changes = np.full((len(lags), *residuals.T.shape), np.nan)
+    changes[-1] = residuals.T
+    for change, lag in zip(changes, lags[:-1].astype(int), strict=False):
+        np.subtract(changes[-1, :, lag:], changes[-1, :, :-lag], out=change[:, lag:])
+    halves = _robust_deviation(changes.reshape(-1, len(residuals)).T).reshape(len(lags), -1) ** 2
+    halves[:-1] /= 2
     halves = np.where(np.isnan(halves), halves[-1], halves) + 1e-4
     shapes = 1 - np.exp(-lags[:, None] / AUTOCORRELATION_TIMES)
     return np.array(
@@ -225,19 +231,27 @@ def _robust_deviation(table: Matrix) -> Vector:
 
 
 def _quantile(table: Matrix, share: Matrix | float) -> Vector:
-    """Of each column's numbers, or NaN. Sorting puts NaN last, and is far quicker than `nanquantile`."""
-    count = (~np.isnan(table)).sum(axis=0)
-    return np.sort(table, axis=0)[(share * count).astype(int), np.arange(table.shape[1])]
+    """Of each column's numbers, or NaN. To sort rows without NaN is far quicker than `nanquantile`."""
+    columns = np.array(table.T, order="C")
+    gaps = np.isnan(columns)
+    count, columns[gaps] = len(table) - np.count_nonzero(gaps, axis=1), np.inf
+    columns.sort()
+    return np.where(count, columns[np.arange(len(columns)), (share * count).astype(int)], np.nan)
 
 
-def _from_the_edges(residuals: Vector, row: int, parts: Vector) -> tuple[float, float]:
-    """Krige a row's residual from the nearest that are known. Returns its mean and variance."""
-    known = np.flatnonzero(~np.isnan(residuals))
-    place = int(np.searchsorted(known, row))
-    near = np.append(known[max(place - EDGE_HOURS, 0) : place + EDGE_HOURS], row)
-    covariance = np.exp(-np.abs(near[:, None] - near)[:, :, None] / AUTOCORRELATION_TIMES) @ parts
-    weights = np.linalg.solve(covariance[:-1, :-1], covariance[-1, :-1])
-    return float(weights @ residuals[near[:-1]]), float(covariance[-1, -1] - weights @ covariance[-1, :-1])
+def _from_the_edges(residuals: Matrix, row: int, parts: Matrix) -> Matrix:
+    """Krige each column's residual in a row from the nearest that are known. Returns means and variances."""
+    found = np.empty((2, len(parts)))
+    for pattern, columns in rows_by_pattern(~np.isnan(residuals.T)):
+        known = np.flatnonzero(pattern)
+        place = int(np.searchsorted(known, row))
+        near = np.append(known[max(place - EDGE_HOURS, 0) : place + EDGE_HOURS], row)
+        shapes = np.exp(-np.abs(near[:, None] - near)[:, :, None] / AUTOCORRELATION_TIMES)
+        covariance = (shapes @ parts[columns].T).transpose(2, 0, 1)
+        weights = np.linalg.solve(covariance[:, :-1, :-1], covariance[:, :-1, -1:])[:, :, 0]
+        found[0, columns] = (weights * residuals[near[:-1]].T[columns]).sum(axis=1)
+        found[1, columns] = covariance[:, -1, -1] - (weights * covariance[:, -1, :-1]).sum(axis=1)
+    return found
 
 
 def conditions(levels: Matrix, direction: Vector, hour_of_day: Indices) -> Matrix:

@@ -5,6 +5,7 @@ import numpy as np
 from aerosource_models.arrays import Matrix, Vector
 
 NEIGHBOURS = 5  # the K of KNN; chosen
+FEW = 100  # nearest hours, among which those are nearly always found
 
 
 def geometric_means(table: Matrix) -> Vector:
@@ -49,7 +50,13 @@ class Neighbours:
         self._training = training
         count = np.maximum((~np.isnan(training)).sum(axis=0), 1)
         squares = np.nansum((training - np.nansum(training, axis=0) / count) ** 2, axis=0)
-        self._spread = np.sqrt(squares / count) + 1e-300
+        self._spread = np.sqrt(squares / count) + 1e-100
+        self._centre = np.nansum(training, axis=0) / count
+        self._known, scores = (
+            1.0 * ~np.isnan(training),
+            np.nan_to_num((training - self._centre) / self._spread),
+        )
+        self._terms = np.hstack([scores**2, -2 * scores, self._known])
 
     def fill(self, hour: Vector) -> Vector:
         """Return an hour with each missing species set to its mean in the five nearest hours that have it.
@@ -59,14 +66,14 @@ class Neighbours:
         hour
             A value or NaN for each species, in the training hours' units.
         """
-        squares = ((self._training - hour) / np.maximum(self._spread, 1e-100)) ** 2
-        shared = (~np.isnan(squares)).sum(axis=1)
+        missing, own = np.isnan(hour), np.nan_to_num((hour - self._centre) / self._spread)
+        squares, shared = self._terms @ np.concatenate([~missing, own, own**2]), self._known @ ~missing
         comparable = np.flatnonzero(shared)
-        nearest = self._training[
-            comparable[np.argsort(np.nansum(squares[comparable], axis=1) / shared[comparable], kind="stable")]
-        ]
+        order = comparable[np.argsort(squares[comparable] / shared[comparable], kind="stable")]
+        nearest = self._training[order[:FEW]][:, missing]
+        if ((~np.isnan(nearest)).sum(axis=0) < NEIGHBOURS).any():
+            nearest = self._training[order][:, missing]
         taken = ~np.isnan(nearest) & (np.cumsum(~np.isnan(nearest), axis=0) <= NEIGHBOURS)
-        means = np.where(taken, nearest, 0).sum(axis=0) / np.where(
-            taken.any(axis=0), taken.sum(axis=0), np.nan
-        )
-        return np.where(np.isnan(hour), means, hour)
+        filled, count = hour.copy(), taken.sum(axis=0)
+        filled[missing] = np.where(taken, nearest, 0).sum(axis=0) / np.where(count, count, np.nan)
+        return filled
