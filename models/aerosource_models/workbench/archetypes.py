@@ -17,12 +17,12 @@ from aerosource_models.library.commissioning import Commissioned, commission
 from aerosource_models.library.mass_closure import CLOSURE
 from aerosource_models.observations import Bounds
 from aerosource_models.pmf.screening import SpeciesTable, TooLittleDataError, grade_table
-from aerosource_models.progress import OnProgress
+from aerosource_models.progress import OnProgress, counted
 from aerosource_models.sources import SourceModel
 from aerosource_models.statistics import interval
 from aerosource_models.uncertainty import Measurements
 from aerosource_models.workbench.mass import averaged_samples
-from aerosource_models.workbench.model import Model, counted
+from aerosource_models.workbench.model import Model
 from aerosource_models.workbench.option_checks import OptionError
 from aerosource_models.workbench.solution import Commission, Solution
 from aerosource_models.workbench.table import Table

@@ -12,7 +12,7 @@ from aerosource_models.observations import Bounds
 from aerosource_models.parallel import on_all_cores
 from aerosource_models.pmf.bootstrap import LEAST_MAPPED, Run, block_length
 from aerosource_models.pmf.solver import OUTLIER_CUT, TOLERANCE, scaled_residuals
-from aerosource_models.progress import OnProgress
+from aerosource_models.progress import OnProgress, counted
 from aerosource_models.workbench.disp import (
     LOWER_MINIMUM,
     Displaced,
@@ -23,7 +23,6 @@ from aerosource_models.workbench.disp import (
 )
 from aerosource_models.workbench.fpeak import with_fpeak
 from aerosource_models.workbench.intervals import LEAST_RUNS, Draws, relative_sizes
-from aerosource_models.workbench.model import counted
 from aerosource_models.workbench.option_checks import OptionError
 from aerosource_models.workbench.options import Bootstrap
 from aerosource_models.workbench.resampler import Judge, ModelRun, Resampler

@@ -14,9 +14,9 @@ import pandas as pd
 from aerosource_models.arrays import Indices, Mask, Matrix
 from aerosource_models.parallel import on_all_cores
 from aerosource_models.pmf.solver import Descent, Solver
-from aerosource_models.progress import OnProgress
+from aerosource_models.progress import OnProgress, counted
 from aerosource_models.workbench.constraints import reach
-from aerosource_models.workbench.model import Model, counted, swapped
+from aerosource_models.workbench.model import Model, swapped
 from aerosource_models.workbench.solution import Solution
 
 GAIN = 5e-5  # share of the least dQ that an iteration must gain; a fit that stops early narrows the interval

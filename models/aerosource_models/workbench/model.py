@@ -1,9 +1,9 @@
 """A table with all the constraints on its sources, and its best solution from many starts."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 import scipy
@@ -12,21 +12,12 @@ from aerosource_models.arrays import Indices, Mask, Matrix, Vector
 from aerosource_models.observations import Bounds, Observations, Pulls, Tie
 from aerosource_models.parallel import on_all_cores
 from aerosource_models.pmf.solver import PmfFit, Solver
-from aerosource_models.progress import OnProgress, quiet
+from aerosource_models.progress import OnProgress, counted, quiet
 from aerosource_models.statistics import correlations, cosines
-
-Item = TypeVar("Item")
 
 SUBSAMPLE_ROWS = 1500  # a table of three times as many rows is first fitted on this many
 PEAK_ROWS = 3  # of each species, which a subsample always holds, so that it misses no rare source
 SAME_PROFILE = 0.95  # cosine similarity, with each species in units of its mean
-
-
-def counted(what: str, items: Iterable[Item], total: int, on_progress: OnProgress) -> Iterator[Item]:
-    """Yield the `items`, and report each to `on_progress` as one of `total`, under the label `what`."""
-    for done, item in enumerate(items, start=1):
-        on_progress(what, done, total)
-        yield item
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,8 +11,7 @@ from aerosource_models.observations import Bounds
 from aerosource_models.pmf.bootstrap import RUN_TOLERANCE, Run, block_length
 from aerosource_models.pmf.solver import Descent, Solver
 from aerosource_models.pmf.window import Window
-from aerosource_models.progress import OnProgress
-from aerosource_models.workbench.model import counted
+from aerosource_models.progress import OnProgress, counted
 from aerosource_models.workbench.option_checks import OptionError
 from aerosource_models.workbench.options import Rolling
 from aerosource_models.workbench.resampler import Judge

@@ -10,10 +10,9 @@ from aerosource_models.observations import Observations
 from aerosource_models.parallel import on_all_cores
 from aerosource_models.pmf.bootstrap import LEAST_MAPPED
 from aerosource_models.pmf.solver import OUTLIER_CUT, TOLERANCE, scaled_residuals
-from aerosource_models.progress import OnProgress
+from aerosource_models.progress import OnProgress, counted
 from aerosource_models.workbench.anchors import first_model
 from aerosource_models.workbench.bootstrap import resampler_of
-from aerosource_models.workbench.model import counted
 from aerosource_models.workbench.option_checks import OptionError
 from aerosource_models.workbench.options import Bootstrap
 from aerosource_models.workbench.solution import Solution, base_solution

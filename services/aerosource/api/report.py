@@ -1,6 +1,7 @@
 """The HTML report of some stations and a period, and the brief."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from aerosource.api.arguments import check_limit, check_mean
 from aerosource.api.connection import Connection, PathLike
 from aerosource.api.periods import Span, TimeLike, period_text, spans_of
 from aerosource.api.report_answers import answer_sections
-from aerosource.api.scorecard import scorecard_of
+from aerosource.api.scorecard import scoring
 from aerosource.api.stale_results import warn_if_stale
 from aerosource.config import StationSettings
 from aerosource.outputs.answers import brief
@@ -87,8 +88,9 @@ def write_report(
     )
     chapters = []
     for name, settings in stations.items():
-        with store.snapshot(name) as snapshot:
-            chapters.append(maker.chapter(snapshot, snapshot.station(settings), spans[name], every[name]))
+        with store.snapshot(name) as snapshot, ExitStack() as helpers:
+            station = snapshot.station(settings)
+            chapters.append(maker.chapter(snapshot, station, spans[name], every[name], helpers))
     warnings = [f"{each.title}: {caution}" for each in chapters for caution in each.cautions]
     if len(maker.means) > 1:
         chapters.insert(0, network_chapter(maker.means, maker.limit_days, maker.period))
@@ -156,11 +158,18 @@ class _Chapters:
     stale: list[str] = field(default_factory=list)
 
     def chapter(
-        self, snapshot: Snapshot, station: StationState, span: Span, found: Sequence[Alert]
+        self,
+        snapshot: Snapshot,
+        station: StationState,
+        span: Span,
+        found: Sequence[Alert],
+        helpers: ExitStack,
     ) -> Chapter:
         name, settings, hours = station.name, station.settings, _overlap(station.timeline.span, span.hours)
         record = Record(snapshot, name, settings, span.hours, station=station)
         published, status = record.published, library_status(station, clock.now())
+        scored = scoring(snapshot, station, published, span.hours, self.on_progress)
+        scorecard = helpers.enter_context(scored) if self.scorecard else None
         stale = staleness(snapshot, station, span.hours)
         self.stale += [f"{name}: {cause}" for cause in stale]
         cautions = stale + shortfall(span, published)
@@ -182,8 +191,8 @@ class _Chapters:
             *news[:1],
         ]
         lower = news[1:]
-        if self.scorecard:
-            lower += scorecard_of(snapshot, station, published, span.hours, self.on_progress).sections
+        if scorecard:
+            lower += scorecard().sections
         sampled = snapshot.latest_revisions(span.hours.start, span.hours.stop, BAMF_HS)
         bayesian = Published.read(
             snapshot, model=BAMF_HS, within=range(min(sampled, default=0), max(sampled, default=-1) + 1)

@@ -1,6 +1,8 @@
 """Each station's skill on its own data: its sources, filling, revisions and mass closure."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
@@ -17,13 +19,15 @@ from aerosource.outputs.tables.published import Published
 from aerosource.outputs.tables.scorecard import Scorecard
 from aerosource.outputs.tables.source_tests import outcome_sections, outcomes_of, outcomes_table
 from aerosource.outputs.tables.staleness import staleness
+from aerosource.runner.helpers import shared_out
 from aerosource.station.jobs.evidence import library_evidence
-from aerosource.station.jobs.filling_skill import station_skill
+from aerosource.station.jobs.filling_skill import filling_trials
 from aerosource.station.jobs.source_tests import station_refits
 from aerosource.station.state.station import StationState
 from aerosource.store.snapshot import Snapshot
 from aerosource.times import ALL_TIME
-from aerosource_models.progress import OnProgress
+from aerosource_models.parallel import single_threaded_blas
+from aerosource_models.progress import OnProgress, counted
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,7 +68,8 @@ def score_stations(
             station = snapshot.station(settings)
             stale += [f"{name}: {cause}" for cause in staleness(snapshot, station, ALL_TIME)]
             published = Published.read(snapshot)
-            cards[name] = scorecard_of(snapshot, station, published, ALL_TIME, on_progress)
+            with scoring(snapshot, station, published, ALL_TIME, on_progress) as finish:
+                cards[name] = finish()
             sections[name] = cards[name].sections
             if published.revisions:
                 library = published.libraries[published.revisions[-1].library]
@@ -79,13 +84,19 @@ def score_stations(
     return Scores(typed_table("scorecard", filling), sections, stale, outcomes_table(outcomes))
 
 
-def scorecard_of(
+@contextmanager
+def scoring(
     snapshot: Snapshot, station: StationState, published: Published, hours: range, on_progress: OnProgress
-) -> Scorecard:
-    skills = []
-    if published.revisions:
-        library = published.libraries[published.revisions[-1].library]
-        skills = station_skill(
-            station, library, hours, partial(on_progress, f"{station.name}: filling hidden values")
-        )
-    return Scorecard(skills, published, Published.read(snapshot, first_issues=True, within=hours))
+) -> Iterator[Callable[[], Scorecard]]:
+    """Other cores begin on the scorecard at once. Call what this gives to finish it."""
+    library = published.libraries[published.revisions[-1].library] if published.revisions else None
+    trials = filling_trials(station, library, hours) if library else []
+
+    def finish() -> Scorecard:
+        with single_threaded_blas():
+            done = counted(f"{station.name}: filling hidden values", outcomes, len(trials), on_progress)
+            skills = [skill for each in done for skill in each if not math.isnan(skill.mape)]
+        return Scorecard(skills, published, Published.read(snapshot, first_issues=True, within=hours))
+
+    with shared_out(trials) as outcomes:
+        yield finish

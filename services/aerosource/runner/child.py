@@ -60,8 +60,11 @@ class Child:
             context = multiprocessing.get_context("spawn")
             ours, theirs = context.Pipe()
             child = context.Process(target=_serve, args=(theirs,), daemon=True)
-            with _main_script_hidden():
-                child.start()
+            try:
+                with _main_script_hidden():
+                    child.start()
+            except (OSError, AssertionError) as error:  # the second is from a worker of a user's own pool
+                raise TaskFailedError(f"its process could not be started: {error}") from None
             theirs.close()
             self._child = child, ours
         process, pipe = self._child

@@ -1,4 +1,4 @@
-"""Child processes that put the other cores to work while a station catches up.
+"""Child processes that put the other cores to work while a station catches up, or is scored.
 
 They only work ahead. Whatever one of them fails to do is done again in this process, which then reports why.
 """
@@ -6,9 +6,9 @@ They only work ahead. Whatever one of them fails to do is done again in this pro
 import math
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from queue import SimpleQueue
 from typing import TypeVar
@@ -20,9 +20,10 @@ from aerosource.station.work import Job, Step, Upcoming, catch_up
 from aerosource.store.store import Store
 from aerosource.store.stored_station import StoredStation, digest_of
 from aerosource.times import Seconds
-from aerosource_models.parallel import usable_cores, with_cores
+from aerosource_models.parallel import single_threaded_blas, usable_cores, with_cores
 
 LEAST_BACKLOG = 21  # days of a station's work, from which a process is worth its start
+LEAST_TASKS = 3  # of about half a second, for each process that shares them
 MOST_HELPERS = 8  # each takes some 300 MB
 QUEUED = 4  # fits for each helper, so that it does not wait while this process revises hours
 
@@ -66,6 +67,17 @@ class Helpers:
             raise CancelledError
 
 
+@contextmanager
+def shared_out(tasks: Sequence[Callable[[], Outcome]]) -> Iterator[Iterator[Outcome]]:
+    """Helpers begin at once, with the last tasks. To read the outcomes, in order, does the rest."""
+    if min(usable_cores(), len(tasks) // LEAST_TASKS) < 2:
+        yield (task() for task in tasks)
+        return
+    with closing(Helpers(min(usable_cores(), len(tasks) // LEAST_TASKS) - 1)) as helpers:
+        begun = [helpers.submit(partial(_on_one_core, task)) for task in reversed(tasks)]
+        yield map(_outcome, tasks, reversed(begun))
+
+
 class FitsAhead:
     """Runs one station's fits. Once its backlog is long, helpers do those that will follow."""
 
@@ -96,26 +108,30 @@ class FitsAhead:
         self._hand_out(self._helpers, ahead)
         while begun and begun.running() and (other := next(ahead, None)):  # rather than wait
             self._begun[other.inputs] = done = Future[Changes]()
-            done.set_result(_on_one_core(other.make()))
+            done.set_result(_on_one_core(other.make().run))
             self._hand_out(self._helpers, ahead)
-        if begun and not begun.cancel():
-            with suppress(TaskFailedError):
-                return begun.result()
-        return _on_one_core(job)
+        return _outcome(job.run, begun)
 
     def _hand_out(self, helpers: Helpers, ahead: Iterator[Upcoming]) -> None:
         for _ in range(QUEUED * helpers.count - sum(not each.done() for each in self._begun.values())):
             if upcoming := next(ahead, None):
-                self._begun[upcoming.inputs] = helpers.submit(partial(_on_one_core, upcoming.make()))
+                self._begun[upcoming.inputs] = helpers.submit(partial(_on_one_core, upcoming.make().run))
 
 
 def _get_ready(report: Report) -> None:
     """To receive this task, a helper imports all that a fit needs."""
 
 
-def _on_one_core(job: Job, report: Report | None = None) -> Changes:
-    with with_cores(1):
-        return job.run()
+def _on_one_core(task: Callable[[], Outcome], report: Report | None = None) -> Outcome:
+    with with_cores(1), single_threaded_blas():
+        return task()
+
+
+def _outcome(task: Callable[[], Outcome], begun: Future[Outcome] | None) -> Outcome:
+    if begun and not begun.cancel():
+        with suppress(TaskFailedError):
+            return begun.result()
+    return _on_one_core(task)
 
 
 def work_off(

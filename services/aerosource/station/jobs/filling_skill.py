@@ -1,8 +1,7 @@
 """A station's skill in filling gaps, on its own newest hours."""
 
 from collections.abc import Callable
-
-import numpy as np
+from functools import partial
 
 from aerosource.station.covariates import condition_columns, condition_instruments, imputation_table
 from aerosource.station.library import Library
@@ -10,15 +9,12 @@ from aerosource.station.state.station import StationState
 from aerosource.station.suspect_values import without_suspect_values
 from aerosource.times import HOURS_PER_DAY
 from aerosource_models.apportionment.filling_skill import Skill, filling_skill, patterns
-from aerosource_models.parallel import single_threaded_blas
 
 MOST_DAYS, LEAST_DAYS = 60, 7
 
 
-def station_skill(
-    station: StationState, library: Library, within: range, on_progress: Callable[[int, int], None]
-) -> list[Skill]:
-    """Test gap filling on the last `MOST_DAYS` of these hours. Empty if too few have hourly chemistry."""
+def filling_trials(station: StationState, library: Library, within: range) -> list[Callable[[], list[Skill]]]:
+    """The tests of gap filling on the last `MOST_DAYS` of these hours, if enough have hourly chemistry."""
     settings = station.settings
     chemistry = [
         hour for hour in station.timeline.index.hours_with_chemistry(scheduled=False) if hour in within
@@ -32,11 +28,5 @@ def station_skill(
     hours = without_suspect_values(settings, hours, library)
     measured, table = hours.of(library.columns), imputation_table(settings, library, hours)
     tried = patterns([column.instrument for column in library.columns], condition_instruments(settings))
-    skills = []
-    with single_threaded_blas():
-        for done, pattern in enumerate(tried):
-            on_progress(done, len(tried))
-            skills += filling_skill(
-                library.model, measured, table, pattern, settings.window_days * HOURS_PER_DAY
-            )
-    return [skill for skill in skills if not np.isnan(skill.mape)]
+    window = settings.window_days * HOURS_PER_DAY
+    return [partial(filling_skill, library.model, measured, table, pattern, window) for pattern in tried]

@@ -29,7 +29,7 @@ def test_the_default_beats_every_other_way_and_its_intervals_hold(finished, tmp_
 
 
 def test_the_sources_are_tested_and_each_verdict_follows_from_its_figure(finished, monkeypatch):
-    monkeypatch.setattr(scorecard, "station_skill", lambda *_: [])
+    monkeypatch.setattr(scorecard, "filling_trials", lambda *_: [])
     monkeypatch.setattr(truth_free, "dropping_days", partial(truth_free.dropping_days, draws=1))
     with finished.open() as town:
         tests = town.scorecard().sources.set_index("case")
