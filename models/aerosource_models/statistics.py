@@ -1,12 +1,14 @@
 """Quantiles, correlations, mean daily cycles and 90% intervals."""
 
 from collections import defaultdict
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
 from aerosource_models.arrays import Indices, Mask, Matrix, Vector
 
+Cells = TypeVar("Cells", Mask, Matrix)
 Z90 = 1.6449  # half the width of a normal 90% interval, in standard deviations
 INTERVAL = np.array([[0], [-Z90], [Z90]])  # a value and that interval's ends, in standard deviations from it
 
@@ -45,7 +47,7 @@ def ranks_of(table: Matrix) -> Matrix:
     return pd.DataFrame(table).rank().to_numpy()  # as scipy.stats takes 0.3 s to import
 
 
-def rows_by_pattern(cells: Mask) -> list[tuple[Mask, Indices]]:
+def rows_by_pattern(cells: Cells) -> list[tuple[Cells, Indices]]:
     """Return each different row of the `cells`, such as a pattern of gaps, and the rows that have it."""
     found = defaultdict(list)
     for row, pattern in enumerate(cells):

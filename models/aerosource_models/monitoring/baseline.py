@@ -4,6 +4,7 @@ The rules are this project's own.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -102,9 +103,19 @@ class SourceBaseline:
 
     def level(self, threshold: Threshold, hour_of_day: int) -> Vector:
         """Return a `threshold` in µg/m³, for each column, at an `hour_of_day` from 0 to 23."""
-        median, highest = self.median[hour_of_day], self.median.max(axis=0)
+        if threshold not in self._levels:
+            self._levels[threshold] = self._by_hour(threshold)
+        return self._levels[threshold][hour_of_day]
+
+    @cached_property
+    def _levels(self) -> dict[Threshold, Matrix]:
+        return {}
+
+    def _by_hour(self, threshold: Threshold) -> Matrix:
+        median, highest = self.median, self.median.max(axis=0)
         # Evening stoves must not hide a wildfire at noon.
-        share = np.append(np.clip(median / np.maximum(highest, 1e-12), OFF_PEAK, 1)[:-1], 1)
+        share = np.clip(median / np.maximum(highest, 1e-12), OFF_PEAK, 1)
+        share[:, -1] = 1
         return np.max(
             [
                 threshold.of_median * median,
@@ -126,10 +137,11 @@ def _contributions(model: SourceModel, observations: Observations) -> Matrix:
     for seen, rows in rows_by_pattern(~observations.missing):
         if seen.any():
             design, cells = model.profiles.values[regular].T[seen], np.ix_(rows, np.flatnonzero(seen))
-            series[np.ix_(rows, regular)] = [
-                scipy.optimize.nnls(design / sigma[:, None], x / sigma, maxiter=1000)[0]
-                for x, sigma in zip(observations.values[cells], observations.uncertainty[cells], strict=True)
-            ]
+            x, sigma = observations.values[cells], observations.uncertainty[cells]
+            for _, alike in rows_by_pattern(np.hstack([x, sigma])):  # as the hours of one sample are
+                row = alike[0]
+                fit = scipy.optimize.nnls(design / sigma[row, :, None], x[row] / sigma[row], maxiter=1000)
+                series[rows[alike, None], regular] = fit[0]
             series[rows[:, None], ~model.measured_by(seen)] = np.nan
     series[:, ~regular] = 0
     return series

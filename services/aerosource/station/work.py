@@ -30,6 +30,7 @@ from aerosource.station.state.swaps import swaps_of, uncalibrated_instruments
 from aerosource.times import ALL_TIME, HOURS_PER_DAY, Hour, Seconds, hour_of, midnight_before, start_of
 
 WITHIN_REACH = 2 * HOURS_PER_DAY  # h of backlog that `keep_up` works off itself
+SAMPLES_SAVED = 30 * HOURS_PER_DAY  # h of filters that are saved together, as each is little work
 
 Job = CommissioningJob | RefitJob | RecalibrationJob | BayesianJob
 
@@ -130,6 +131,7 @@ class _Work:
         self._window = station.settings.window_days * HOURS_PER_DAY
         self._draft_plan = station.draft_plan(self._watermark)
         self._stage = "commissioning, days", 0, 0
+        self._saved = ALL_TIME.start
         self._lasts_until = self._watermark  # the last window that the library at hand will need
 
     @property
@@ -315,7 +317,10 @@ class _Work:
                 progress.sampled = sampled
 
     def _save(self, hour: Hour) -> Iterator[Step]:
+        if self._index.is_scheduled(midnight_before(hour)) and 0 <= hour - self._saved < SAMPLES_SAVED:
+            return
         if self._may_fit:
+            self._saved = hour
             yield Step(None, *self._stage)
             self._station.forget_before(hour - 2 * self._window)
 

@@ -2,14 +2,14 @@
 
 import json
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from pydantic import TypeAdapter
-from sqlalchemy import JSON, Text, cast
+from sqlalchemy import JSON, Column, ColumnElement, Text, case, select
 
 from aerosource.config.renames import Rename
 from aerosource.readers.ingest.file_state import FileState
@@ -206,7 +206,18 @@ def alert_row(alert: Alert) -> Row:
     }
 
 
-def revision_row(revision: Revision) -> Row:
+def revision_rows(revisions: Sequence[Revision]) -> list[Row]:
+    """Those of one commit. The hours of a filter have one outcome, whose bulk only the first keeps."""
+    first: dict[tuple[Any, ...], Hour] = {}
+    found: list[Row] = []
+    for row in map(_revision_row, revisions):
+        hour = first.setdefault((row["model"], row["content"], row["numbers"], row["left_out"]), row["hour"])
+        repeat = {"numbers": b"", "left_out": None, "same_as": hour}
+        found.append({**row, **({"same_as": None} if hour == row["hour"] else repeat)})
+    return found
+
+
+def _revision_row(revision: Revision) -> Row:
     outcome = revision.outcome
     plain = {
         key: getattr(revision, key)
@@ -222,10 +233,17 @@ def revision_row(revision: Revision) -> Row:
     }  # fmt: skip
 
 
-# JSON is read as text, as most hours repeat that of the hour before, and so need no parsing.
-RESULT_COLUMNS = [
-    cast(each, Text).label(each.name) if isinstance(each.type, JSON) else each for each in schema.results.c
-]
+def _as_read(column: Column[Any]) -> ColumnElement[Any]:
+    """JSON is read as text, as most hours repeat that of the hour before, and so need no parsing."""
+    own, first, value = schema.results.c, schema.results.alias("first").c, cast(ColumnElement[Any], column)
+    if column.name in ("numbers", "left_out"):
+        same = (first[key] == own[key] for key in ("station", "model", "content", "committed"))
+        kept = select(first[column.name]).where(*same, first.hour == own.same_as, first.same_as.is_(None))
+        value = case((own.same_as.is_(None), column), else_=kept.limit(1).scalar_subquery())
+    return (value.cast(Text) if isinstance(column.type, JSON) else value).label(column.name)
+
+
+RESULT_COLUMNS = [_as_read(column) for column in schema.results.c]
 
 
 def revision_from(row: Row) -> Revision:

@@ -133,6 +133,7 @@ results = Table(
     Column("reasons", JSON, nullable=False),
     Column("committed", Double, nullable=False),
     Column("left_out", JSON(none_as_null=True)),
+    Column("same_as", BigInteger),  # the hour of this commit and content that has `numbers` and `left_out`
 )  # fmt: skip
 days = Table(
     "days", metadata,

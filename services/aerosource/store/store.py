@@ -173,7 +173,7 @@ def _write(connection: Connection, station: str, changes: Changes, sequence: int
         (adding_new, schema.libraries, libraries),
         (adding_new, schema.drafts, [asdict(draft) for draft in changes.drafts]),
         (adding_new, schema.refits, [rows.refit_row(refit) for refit in changes.refits]),
-        (inserter, schema.results, [rows.revision_row(revision) for revision in changes.revisions]),
+        (inserter, schema.results, rows.revision_rows(changes.revisions)),
         (inserter, schema.log, [rows.log_row(entry) for entry in changes.log]),
         (overwriting, schema.episode_days, days),
         (adding_new, schema.baselines, baselines),

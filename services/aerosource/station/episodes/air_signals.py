@@ -5,6 +5,7 @@ Only measured values count, never filled ones.
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -100,7 +101,7 @@ class SourceHour:
         ids = [*(source.id for source in self.library.sources), UNEXPLAINED]
         event_only = np.append(model.event_only, False)
         hour_of_day = int(self.air.hour_of_day[self.row])
-        value, lower = outcome.contributions[0], self._lower_bounds()
+        value = outcome.contributions[0]
         levels = {
             strength: np.where(
                 event_only, self.baseline.event_level(threshold), self.baseline.level(threshold, hour_of_day)
@@ -121,7 +122,9 @@ class SourceHour:
                     hour_signals.unobserved.add(Topic("source", subject))
                 continue
             own = {strength: level[k] for strength, level in levels.items()}
-            unusual = _strength(value[k], lower[k], own)
+            unusual = (
+                _strength(value[k], self._lower_bounds[k], own) if value[k] > min(own.values()) else None
+            )
             if k == holder:  # its species leave no doubt, however wide the interval is
                 unusual = max(_strength(value[k], value[k], own) or Strength.NOTICE, Strength.NOTICE)
             if unusual == Strength.ALERT and value[k] - self._surplus <= own[Strength.NOTICE]:
@@ -175,6 +178,7 @@ class SourceHour:
         lasting = before is not None and before.contributions[0, -1] > MAIN_PART * before.mass
         return bool(lasting or any(each.mass >= MAIN_PART * left for each in air.signatures(row)))
 
+    @cached_property
     def _lower_bounds(self) -> Vector:
         """The intervals' lower ends, without the error of a source's scale, which its baseline shares."""
         sources = self.outcome.contributions[:, :-1]
