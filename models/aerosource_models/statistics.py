@@ -33,13 +33,22 @@ def medians(table: Matrix) -> Vector:
     return np.where(between > 0, (low + high) / 2, low)
 
 
+def in_order(table: Matrix) -> tuple[Matrix, Indices]:
+    """Return each column's numbers as a sorted row, which NaN follows, and how many there are."""
+    rows = np.full((table.shape[1], len(table) + 1), np.inf)  # with NaN, sorting is several times slower
+    np.fmin(table.T, np.inf, out=rows[:, :-1])
+    rows.sort()
+    count = np.count_nonzero(~np.isnan(table), axis=0)
+    rows[np.arange(len(rows)), count] = np.nan
+    return rows, count
+
+
 def _around_quantile(table: Matrix, share: float) -> tuple[Vector, Vector, Vector]:
     """The numbers on each side of each column's quantile, and how far it lies from the lower."""
-    columns = np.arange(table.shape[1])
-    ordered = np.sort(np.vstack([table, np.full(len(columns), np.nan)]), axis=0)  # NaN goes last
-    last = np.maximum((~np.isnan(table)).sum(axis=0) - 1, 0)
+    (ordered, count), columns = in_order(table), np.arange(table.shape[1])
+    last = np.maximum(count - 1, 0)
     below = (last * share).astype(int)
-    return ordered[below, columns], ordered[np.minimum(below + 1, last), columns], last * share - below
+    return ordered[columns, below], ordered[columns, np.minimum(below + 1, last)], last * share - below
 
 
 def ranks_of(table: Matrix) -> Matrix:

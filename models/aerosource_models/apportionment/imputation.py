@@ -13,7 +13,7 @@ import numpy as np
 import scipy
 
 from aerosource_models.arrays import Indices, Mask, Matrix, Vector
-from aerosource_models.statistics import INTERVAL, Z90, rows_by_pattern
+from aerosource_models.statistics import INTERVAL, Z90, in_order, rows_by_pattern
 
 REACH = 48  # h around a gap from which its edges count; chosen
 LEAST_TRAINING_HOURS = 48  # hours with a value, for a column to be used; chosen
@@ -231,12 +231,9 @@ def _robust_deviation(table: Matrix) -> Vector:
 
 
 def _quantile(table: Matrix, share: Matrix | float) -> Vector:
-    """Of each column's numbers, or NaN. To sort rows without NaN is far quicker than `nanquantile`."""
-    columns = np.array(table.T, order="C")
-    gaps = np.isnan(columns)
-    count, columns[gaps] = len(table) - np.count_nonzero(gaps, axis=1), np.inf
-    columns.sort()
-    return np.where(count, columns[np.arange(len(columns)), (share * count).astype(int)], np.nan)
+    """One of each column's numbers, or NaN."""
+    ordered, count = in_order(table)
+    return ordered[np.arange(len(count)), (share * count).astype(int)]
 
 
 def _from_the_edges(residuals: Matrix, row: int, parts: Matrix) -> Matrix:
