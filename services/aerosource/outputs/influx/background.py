@@ -14,7 +14,7 @@ from aerosource.outputs.influx.points import service_point
 from aerosource.outputs.influx.sender import Sender
 
 LOOK_EVERY = 0.5  # s, for rows that other processes have left
-GATHER = 0.2  # s for which hours that keep coming collect, as a batch of one costs as much as several
+GATHER = 0.1  # s for which hours that keep coming collect, as a batch of one costs as much as several
 RETRY_AFTER = 2  # s
 AFTER_A_SETUP_ERROR = 10  # s, as a person has to mend it
 REPORT_EVERY = 15  # s

@@ -27,6 +27,9 @@ from aerosource_models.monitoring.findings import LOOKBACK
 from aerosource_models.parallel import single_threaded_blas
 from aerosource_models.sources import Profiles, SourceModel
 
+LATELY = (
+    3 * HOURS_PER_DAY
+)  # h from which a live hour learns the left-out species, as a window is slow to read
 _KnownBy = Callable[[Hour, Hour], Indices | Seconds]  # for some hours, by when their samples must have ended
 
 
@@ -212,7 +215,10 @@ class ApportionmentPlan:
             self._thorough,
         )
         apportioner = Apportioner(self._model, Profiles.pooled(refitted) if refitted else None, filler)
-        return apportioner, LeftOutSpecies(settings, self.library, training)
+        lately = partial(
+            self._without_faults, station, window.stop - LATELY, window.stop, self._training_due(station)
+        )
+        return apportioner, LeftOutSpecies(settings, self.library, training if self._thorough else lately)
 
     @property
     def _model(self) -> SourceModel:

@@ -32,20 +32,24 @@ class LeftOutSpecies:
             if has_value and column not in fitted and role_of(self._settings, column) == "species"
         ]
 
-    @cached_property
+    @property
     def learnt(self) -> list[Column]:
         """Those of the training window. No other can be filled."""
-        return self.among(self._training())
+        return self._learning[0]
 
     def _limits(self, columns: list[Column]) -> Vector:
         instruments = self._settings.instruments
         return np.array([instruments[each].limit_of(name) or np.nan for each, name in columns])
 
     @cached_property
-    def _filler(self) -> LeftOutFiller:
+    def _learning(self) -> tuple[list[Column], LeftOutFiller]:
         hours = self._training()
-        predictors = imputation_table(self._settings, self._library, hours)
-        return LeftOutFiller(hours.of(self.learnt), predictors, self._limits(self.learnt))
+        learnt, predictors = self.among(hours), imputation_table(self._settings, self._library, hours)
+        return learnt, LeftOutFiller(hours.of(learnt), predictors, self._limits(learnt))
+
+    @property
+    def _filler(self) -> LeftOutFiller:
+        return self._learning[1]
 
     def table(self, hours: Hours) -> Matrix:
         """These hours, as the surroundings of `filled`."""

@@ -16,7 +16,6 @@ from aerosource.times import HOURS_PER_DAY, Hour, Seconds, midnight_before
 from aerosource_models.arrays import Indices, Matrix
 from aerosource_models.chemistry import identify
 
-KEPT_FROM = 2 * HOURS_PER_DAY  # h; a shorter span is a live hour's, whose day is still changing
 MOST_KEPT = 130  # days, which hold the windows around a day at any setting
 _NO_COLUMN = Column("", "")
 
@@ -26,7 +25,7 @@ class _DayMeans(NamedTuple):
 
     entry: Day
     columns: tuple[Column, ...]
-    layers: Matrix
+    layers: list[Matrix]
     last_end: Indices
     species: frozenset[Column]
 
@@ -45,13 +44,13 @@ class HourlyMeans:
         self._days: dict[Hour, _DayMeans] = {}  # the least recently used first
         self._species_among = lru_cache(maxsize=256)(self._find_species)
 
-    def forget(self) -> None:
-        self._days.clear()
+    def keep_only(self, start: Hour, end: Hour) -> None:
+        self._days = {day: each for day, each in self._days.items() if start <= day < end}
 
     def species(self, start: Hour, end: Hour) -> list[Column]:
         """The species measured in these hours, by instrument and then as a chemist would list them."""
         whole = range(-midnight_before(-start), midnight_before(end), HOURS_PER_DAY)
-        if self._keeps(start, end):
+        if whole and self._keeps(start, end):
             edges = [*self._usable(start, whole.start), *self._usable(whole.stop, end)]
             found = self._species_in(edges).union(*(each.species for each in self._kept(whole)))
         else:
@@ -73,7 +72,8 @@ class HourlyMeans:
         layers = np.empty((len(NO_VALUE), len(days) * HOURS_PER_DAY, len(columns)))
         for day, each in zip(days, kept, strict=True):
             at = day - days.start
-            layers[:, at : at + HOURS_PER_DAY] = each.layers.take(places(each.columns), axis=2)
+            for layer, own in zip(layers, each.layers, strict=True):
+                layer[at : at + HOURS_PER_DAY] = own.take(places(each.columns), axis=1)
         layers = layers[:, rows]
         if known_by is not None:
             deadline = np.broadcast_to(known_by, end - start)
@@ -86,7 +86,7 @@ class HourlyMeans:
         return as_hours(start, columns, layers)
 
     def _keeps(self, start: Hour, end: Hour) -> bool:
-        return KEPT_FROM <= end - start <= (MOST_KEPT - 2) * HOURS_PER_DAY
+        return HOURS_PER_DAY <= end - start <= (MOST_KEPT - 2) * HOURS_PER_DAY
 
     def _kept(self, days: range) -> list[_DayMeans]:
         held = {day: self._days.pop(day) for day in days if day in self._days}
@@ -111,7 +111,7 @@ class HourlyMeans:
         layers = self._average(days.start, days.stop, columns, None, readings)
         for day, own in by_day.items():
             rows = slice(day - days.start, day - days.start + HOURS_PER_DAY)
-            means = layers[:, rows].copy(), last_end[rows], self._species_in(own)
+            means = _compact(layers[:, rows]), last_end[rows], self._species_in(own)
             self._days[day] = _DayMeans(self._index[day], columns, *means)
 
     def _average(
@@ -141,6 +141,13 @@ class HourlyMeans:
     def _find_species(self, instrument: str, names: tuple[str, ...]) -> frozenset[Column]:
         is_species = self._settings.instruments[instrument].is_species
         return frozenset(Column(instrument, name) for name in names if is_species(name))
+
+
+def _compact(layers: Matrix) -> list[Matrix]:
+    """Most layers are flags and small counts, and a worker holds some days of every station."""
+    with np.errstate(invalid="ignore"):
+        small = layers.astype(np.uint8)
+    return [(own if (own == layer).all() else layer).copy() for own, layer in zip(small, layers, strict=True)]
 
 
 def _places(held: Sequence[Column], wanted: Sequence[Column]) -> Indices:

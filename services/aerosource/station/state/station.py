@@ -317,7 +317,7 @@ class StationState:
         day = midnight_before(watermark - 1)
         self._forget_refits_before(day)
         self.timeline.keep_only(day - LOOKBACK, watermark + HOURS_PER_DAY)
-        self.timeline.means.forget()
+        self.timeline.means.keep_only(day - LOOKBACK, watermark)
         self.latest_revisions[PMF].forget_before(midnight_before(watermark - HOURS_PER_DAY))
         self.latest_revisions[BAMF_HS].forget_before(ALL_TIME.stop)
         self._libraries = {v: each for v, each in self._libraries.items() if v == self.progress.library}
