@@ -38,6 +38,7 @@ from support.stations import readings_in, shifted
 
 STORED_DAYS = 42  # of each station under load
 ARRIVALS = 10  # stations a second, while latency is measured
+TIMED = 300  # stations whose latency is measured
 LIVE_HOURS = 5
 WARM_DAYS, TIMED_DAYS = 2, 4  # the former start the caches, and may bring a new draft
 
@@ -146,13 +147,16 @@ def load(config: Path, readings: Sequence[Reading], count: int = 500) -> None:
             sent: dict[str, float] = {}
 
             def trickle(news: list[Reading], sent: dict[str, float]) -> None:
-                for name in names:
+                for name in names[:TIMED]:
                     sent[name] = time.monotonic()
                     publish(broker, [name], news)
                     time.sleep(max(sent[name] + 1 / ARRIVALS - time.monotonic(), 0))
 
             threading.Thread(target=trickle, args=(of_hour(readings, hour), sent)).start()
-            delays += [moment - sent[name] for name, moment in arrivals(network, hour, count, 0.1).items()]
+            delays += [
+                moment - sent[name]
+                for name, moment in arrivals(network, hour, min(count, TIMED), 0.05).items()
+            ]
         median, p99, worst = np.percentile(delays, [50, 99, 100])
         print(f"latency of {len(delays)} hours: median {median:.2f} s, p99 {p99:.2f} s, worst {worst:.2f} s")
         print(f"fits meanwhile: {len(refitter.entries('fit')) - fits}")

@@ -109,7 +109,8 @@ def sampler(both: Both, data: Path) -> Iterator[Row]:
             done = (fits.converged & (fits.seconds <= SAMPLER_LIMIT)).sum()
             texts.append(
                 f"{done} of {len(fits)} in {SAMPLER_LIMIT} s; median {fits.seconds.median():.0f} s, "
-                f"R̂ {fits.rhat.median():.2f}, sample {fits.ess.median():.0f}; {fits.modes.sum()} with other modes"
+                f"R̂ {fits.rhat.median():.2f}, sample {fits.ess.median():.0f}; "
+                f"{fits.modes.sum()} with other modes"
             )
             rates.append((fits.ess / fits.seconds).median())
         yield f"BAMF+HS, {name} (ratio of effective draws a second)", texts[0], texts[1], rates[1] / rates[0]
@@ -202,7 +203,7 @@ def pmf(both: Both, data: Path) -> Iterator[Row]:
 
 
 def network(both: Both, data: Path, count: int = 1000) -> Iterator[Row]:
-    """Each version's own benchmarks/network.py. The first's has a stand-in for Kafka, and ends after the hour."""
+    """Each one's own benchmarks/network.py. The first's has a stand-in for Kafka, and is cut short."""
     texts, seconds = [], []
     for each, last in zip(both, ("the second", "peak memory"), strict=True):
         command = [

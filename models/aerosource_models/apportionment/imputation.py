@@ -127,7 +127,7 @@ class Imputer:
             if lacking.any():
                 if (key := lacking.tobytes()) not in self._completions:
                     pull = self._precision[lacking]
-                    self._completions[key] = -np.linalg.solve(pull[:, lacking], pull).T
+                    self._completions[key] = -np.linalg.solve(pull[:, lacking], pull).T.astype(float)
                 whole[rows[:, None], np.flatnonzero(lacking)] = whole[rows] @ self._completions[key]
         return whole
 

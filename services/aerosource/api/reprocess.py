@@ -25,10 +25,11 @@ from aerosource.outputs.document import Chapter, Section
 from aerosource.outputs.tables.published import Published
 from aerosource.readers.ingest.scan import Complaints, StationScan
 from aerosource.runner.embedded import Computed, StationRunner
+from aerosource.station.planning import Step
 from aerosource.station.readings.day_index import DayIndex
 from aerosource.station.readings.log import LogEntry, outdated, pending
 from aerosource.station.state.records import Changes
-from aerosource.station.work import Step, revise
+from aerosource.station.work import revise
 from aerosource.store.copying import copy_station
 from aerosource.store.name_check import check_names
 from aerosource.store.store import Store

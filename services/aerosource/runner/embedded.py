@@ -12,10 +12,11 @@ from aerosource.readers.ingest.scan import StationScan, scan_in_batches
 from aerosource.runner.fit_process import FitProcess
 from aerosource.runner.helpers import FitsAhead
 from aerosource.station.jobs.bayesian import BayesianJob
+from aerosource.station.planning import Job, Step
 from aerosource.station.readings.reading import Reading
 from aerosource.station.state.records import Changes
 from aerosource.station.state.station import KnownOutcomes, StationState
-from aerosource.station.work import Job, Step, Work, catch_up
+from aerosource.station.work import Work, catch_up
 from aerosource.store.snapshot import FileStates
 from aerosource.store.store import StaleStationError, Store
 from aerosource.store.stored_station import StoredStation

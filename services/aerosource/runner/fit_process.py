@@ -5,8 +5,8 @@ from functools import partial
 
 from aerosource.runner.child import Child, Report, TaskFailedError
 from aerosource.station.jobs.bayesian import BayesianJob
+from aerosource.station.planning import Job
 from aerosource.station.state.records import Changes
-from aerosource.station.work import Job
 
 
 class FitProcess(Child):

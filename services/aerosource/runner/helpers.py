@@ -15,8 +15,9 @@ from typing import TypeVar
 
 from aerosource.config import StationSettings
 from aerosource.runner.child import Child, Report, TaskFailedError
+from aerosource.station.planning import Job, Step, Upcoming
 from aerosource.station.state.records import Changes
-from aerosource.station.work import Job, Step, Upcoming, catch_up
+from aerosource.station.work import catch_up
 from aerosource.store.store import Store
 from aerosource.store.stored_station import StoredStation, digest_of
 from aerosource.times import Seconds

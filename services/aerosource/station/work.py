@@ -5,55 +5,26 @@ fingerprint of those inputs. What is due is whatever has no stored match, so res
 data need no handling of their own. Only hours from `Progress.stale_from` on have to be compared.
 """
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
-from itertools import chain, groupby, islice, pairwise
-from typing import NamedTuple
+from itertools import chain, groupby, pairwise
 
 from aerosource.station.decisions import advice, inbox, instrument_changes
 from aerosource.station.episodes.tracking import LIVE, is_live, track_episodes, track_recent_episodes
 from aerosource.station.fingerprint import fingerprint, seed_of
 from aerosource.station.jobs import bayesian_schedule
 from aerosource.station.jobs.bayesian import BayesianJob
-from aerosource.station.jobs.hourly_results import ApportionmentPlan, training_window
-from aerosource.station.jobs.pmf import CommissioningJob, RefitJob
 from aerosource.station.jobs.proposals import RecalibrationJob
-from aerosource.station.jobs.sample_results import SamplePlan
-from aerosource.station.jobs.windows import hours_for_fit, unchecked_hours
-from aerosource.station.library import Library
-from aerosource.station.state.libraries_in_use import holders_of_ids, libraries_in_use
-from aerosource.station.state.records import PMF, Refit, State, names_given
-from aerosource.station.state.station import DraftDue, StationState
-from aerosource.station.state.swaps import swaps_of, uncalibrated_instruments
+from aerosource.station.jobs.windows import hours_for_fit
+from aerosource.station.planning import NotFittedError, Planner, Step
+from aerosource.station.state.libraries_in_use import libraries_in_use
+from aerosource.station.state.records import PMF
+from aerosource.station.state.station import StationState
 from aerosource.times import ALL_TIME, HOURS_PER_DAY, Hour, Seconds, hour_of, midnight_before, start_of
 
 WITHIN_REACH = 2 * HOURS_PER_DAY  # h of backlog that `keep_up` works off itself
 SAMPLES_SAVED = 30 * HOURS_PER_DAY  # h of filters that are saved together, as each is little work
-
-Job = CommissioningJob | RefitJob | RecalibrationJob | BayesianJob
-
-
-class Upcoming(NamedTuple):
-    """A job's `inputs`, and how to `make` it."""
-
-    inputs: str
-    make: Callable[[], Job]
-
-
-@dataclass(frozen=True)
-class Step:
-    """A point at which to save the station. If there is a `job`, run it, and let the station `learn` it.
-
-    `ahead` are jobs that will probably follow, in order. An idle core may do them meanwhile.
-    """
-
-    job: Job | None
-    phase: str
-    done: int
-    total: int
-    ahead: Iterable[Upcoming] = ()
 
 
 Work = Callable[[StationState, Callable[[], Seconds]], Iterator[Step]]
@@ -88,13 +59,13 @@ def keep_up(station: StationState, now: Seconds) -> None:
     Live hours are issued at once, with the newest profiles that there are. Older ones wait for their own.
     """
     work, watermark = _Work(station, None), station.progress.watermark
-    with suppress(_NotFittedError):
+    with suppress(NotFittedError):
         if watermark - work.next_issue <= WITHIN_REACH:
             list(work.issue())
     work.issue_live(hour_of(now - LIVE - station.settings.extra_wait))
     try:
         list(work.update_stale(midnight_before(watermark)))
-    except _NotFittedError:
+    except NotFittedError:
         station.mark_stale(watermark)
     track_recent_episodes(station, now)
 
@@ -113,10 +84,6 @@ def days_due(station: StationState) -> int:
     return sum(1 for _ in station.timeline.index.hours_by_day(start, progress.watermark))
 
 
-class _NotFittedError(Exception):
-    pass
-
-
 class _Work:
     """One pass over a station's due work. Without a clock, it does no fit."""
 
@@ -129,15 +96,17 @@ class _Work:
         self._latest = station.latest_revisions[PMF]
         self._watermark = station.progress.watermark
         self._window = station.settings.window_days * HOURS_PER_DAY
-        self._draft_plan = station.draft_plan(self._watermark)
-        self._stage = "commissioning, days", 0, 0
+        self._planner = Planner(station, self._may_fit)
         self._saved = ALL_TIME.start
-        self._lasts_until = self._watermark  # the last window that the library at hand will need
 
     @property
     def next_issue(self) -> Hour:
         """The next hour to get its first issue. The hours of commissioning have none."""
-        first = self._station.timeline.span.start if self._station.acceptances else self._draft_plan.ends[0]
+        first = (
+            self._station.timeline.span.start
+            if self._station.acceptances
+            else self._planner.draft_plan.ends[0]
+        )
         return max(self._progress.issued_until, first)
 
     def issue(self) -> Iterator[Step]:
@@ -146,16 +115,20 @@ class _Work:
         for done, hours in enumerate(days):
             if self._index.is_scheduled(midnight_before(hours.start)):  # a filter has no result at its time
                 continue
-            self._stage = "issuing, days", done, len(days)
-            cuts = sorted({hours.start, hours.stop, *(end for end in self._draft_plan.ends if end in hours)})
+            self._planner.stage = "issuing, days", done, len(days)
+            cuts = sorted(
+                {hours.start, hours.stop, *(end for end in self._planner.draft_plan.ends if end in hours)}
+            )
             for start, stop in pairwise(cuts):
-                yield from self._commission(start)
-                self._lasts_until = min(
-                    end - 1 for end in (*self._draft_plan.ends, self._watermark) if end > start
+                yield from self._planner.commission(start)
+                self._planner.lasts_until = min(
+                    end - 1 for end in (*self._planner.draft_plan.ends, self._watermark) if end > start
                 )
-                if library := self._library_at(start):
+                if library := self._planner.library_at(start):
                     if new := [hour for hour in range(start, stop) if not self._latest.get(hour)]:
-                        plan = yield from self._plan_from_earlier_windows(library, midnight_before(start))
+                        plan = yield from self._planner.plan_from_earlier_windows(
+                            library, midnight_before(start)
+                        )
                         plan.revise(self._station, new, first_issue=True)
                     self._progress.issued_until = stop
                     yield from self._save(start)
@@ -168,26 +141,26 @@ class _Work:
         for hours in self._index.hours_by_day(max(start, stale_from), self._watermark):
             new = [hour for hour in hours if hour >= self.next_issue and not self._latest.get(hour)]
             changed = [hour for hour in hours if hour in station.touched and self._latest.get(hour)]
-            if (new or changed) and (library := self._live_library(hours.start)):
+            if (new or changed) and (library := self._planner.live_library(hours.start)):
                 day = midnight_before(hours.start)
-                ends = self._ends_before(day)
+                ends = self._planner.ends_before(day)
                 fitted = (
                     refit for some in (ends[:1], ends[1:]) for refit in station.refits_of(library, some)
                 )
-                plan = self._provisional(library, next((r for r in fitted if r.profiles), None), day)
+                plan = self._planner.provisional(library, next((r for r in fitted if r.profiles), None), day)
                 plan.revise(self._station, new, first_issue=True)
                 plan.revise(self._station, changed, first_issue=False)
 
     def update_stale(self, earliest: Hour) -> Iterator[Step]:
         """Bring stale hours up to date, unless they begin before `earliest`."""
         station, progress = self._station, self._progress
-        yield from self._commission(self._watermark)
-        draft, self._lasts_until = self._draft(), self._watermark
-        libraries = self._libraries(draft)
+        yield from self._planner.commission(self._watermark)
+        draft, self._planner.lasts_until = self._planner.draft(), self._watermark
+        libraries = self._planner.libraries(draft)
         if libraries != progress.libraries:
             progress.libraries = libraries
             station.mark_stale(ALL_TIME.start)
-        newest = self._library_for(self._watermark, draft)
+        newest = self._planner.library_for(self._watermark, draft)
         progress.library = newest.version if newest else None
         if not (draft or station.acceptances):
             progress.stale_from = None
@@ -197,14 +170,14 @@ class _Work:
         stale = sorted({*existing, *self._latest.hours_from(progress.stale_from)})
         days = [(day, list(hours)) for day, hours in groupby(stale, midnight_before)]
         for done, (day, hours) in enumerate(days):
-            self._stage, progress.stale_from = ("consolidating, days", done, len(days)), hours[0]
-            library = self._library_for(day, draft)
+            self._planner.stage, progress.stale_from = ("consolidating, days", done, len(days)), hours[0]
+            library = self._planner.library_for(day, draft)
             for exists, some in groupby(hours, existing.__contains__) if library else ():
                 assert library
                 if exists:
-                    plan = yield from self._plan_for(library, day)
+                    plan = yield from self._planner.plan_for(library, day)
                 else:
-                    plan = self._plan(library, (), day, "withdrawn")
+                    plan = self._planner.plan(library, (), day, "withdrawn")
                 if plan.revise(station, list(some), first_issue=False):
                     yield from self._save(day)
         progress.stale_from, progress.issued_until = None, max(progress.issued_until, self._watermark)
@@ -213,10 +186,10 @@ class _Work:
         """A new draft or a swap affects every hour, even before `update_stale` has marked them."""
         progress = self._progress
         try:
-            list(self._commission(self._watermark))
-        except _NotFittedError:
+            list(self._planner.commission(self._watermark))
+        except NotFittedError:
             return ALL_TIME.start
-        if self._libraries(self._draft()) != progress.libraries:
+        if self._planner.libraries(self._planner.draft()) != progress.libraries:
             return ALL_TIME.start
         return min(
             (hour for hour in (progress.stale_from, progress.episodes_from) if hour is not None), default=None
@@ -230,18 +203,18 @@ class _Work:
         now = self._clock()
         if is_live(self._station.settings, self._progress.episodes_until, now):
             track_recent_episodes(self._station, now)
-            yield Step(None, *self._stage)
+            yield Step(None, *self._planner.stage)
 
     def propose(self) -> Iterator[Step]:
         """Offer the analyst a library for each new species and swapped instrument."""
         assert self._clock
         station, progress, midnight = self._station, self._progress, midnight_before(self._watermark)
-        yield from self._commission(self._watermark)
+        yield from self._planner.commission(self._watermark)
         libraries = [library for library, _ in libraries_in_use(station)]
         if not libraries:
             return
         if progress.surveyed_until != midnight or not instrument_changes.is_surveyed(station, libraries):
-            yield Step(None, *self._stage)
+            yield Step(None, *self._planner.stage)
             instrument_changes.survey(station, libraries)
         tried = []
         for change in instrument_changes.open_changes(station):
@@ -262,7 +235,7 @@ class _Work:
     def track_episodes(self) -> Iterator[Step]:
         assert self._clock
         for day, done, total in track_episodes(self._station, self._clock):
-            self._stage = "episodes, days", done, total
+            self._planner.stage = "episodes, days", done, total
             yield from self._save(day - self._window)
         midnight, progress = midnight_before(self._watermark), self._progress
         if (
@@ -270,10 +243,10 @@ class _Work:
             and progress.announced != midnight
             and advice.is_fresh(self._station, start_of(midnight), self._clock())
         ):
-            draft = self._draft()
+            draft = self._planner.draft()
             inbox.announce(self._station, self._station.library(progress.library), midnight)
             for each in advice.new_rolling_advice(
-                self._station, lambda end: self._library_for(end - HOURS_PER_DAY, draft), midnight
+                self._station, lambda end: self._planner.library_for(end - HOURS_PER_DAY, draft), midnight
             ):
                 advice.announce(self._station, each)
             progress.announced = midnight
@@ -282,9 +255,9 @@ class _Work:
         """Run the Bayesian refits that are due, and store their hours' results."""
         assert self._clock
         station, progress = self._station, self._progress
-        if self._library_at(self._watermark):
+        if self._planner.library_at(self._watermark):
             ends = bayesian_schedule.scheduled_ends(station)
-            library_for = partial(self._library_for, draft=self._draft())
+            library_for = partial(self._planner.library_for, draft=self._planner.draft())
             due = [
                 each
                 for each in bayesian_schedule.windows_in_effect(station, library_for, ends)
@@ -321,132 +294,5 @@ class _Work:
             return
         if self._may_fit:
             self._saved = hour
-            yield Step(None, *self._stage)
+            yield Step(None, *self._planner.stage)
             self._station.forget_before(hour - 2 * self._window)
-
-    def _library_at(self, hour: Hour) -> Library | None:
-        """The library that a live service had in this hour."""
-        return self._usable(self._station.library_at(hour, self._draft_plan))
-
-    def _draft(self) -> Library | None:
-        return (
-            self._station.draft_at(self._watermark, self._draft_plan) if self._station.needs_drafts else None
-        )
-
-    def _libraries(self, draft: Library | None) -> str:
-        return fingerprint(draft and draft.version, [each.number for each in swaps_of(self._station)])
-
-    def _library_for(self, hour: Hour, draft: Library | None) -> Library | None:
-        """The library that this hour has today. The newest draft applies to the past too."""
-        return self._usable(self._station.accepted_at(hour) or draft)
-
-    def _usable(self, library: Library | None) -> Library | None:
-        return None if library is None or library.conflict_with(self._station.settings) else library
-
-    def _live_library(self, hour: Hour) -> Library | None:
-        """While a draft is being refitted, the library of the stored results stays in use."""
-        station, last = self._station, self._progress.library
-        if (
-            last
-            and not station.accepted_at(hour)
-            and all(last != each.subject for each in station.acceptances)
-        ):
-            fitting = any(
-                due.draft is None for due in station.drafts_until(self._watermark, self._draft_plan)
-            )
-            if fitting and not station.library(last).conflict_with(station.settings):
-                return station.library(last)
-        return self._library_for(hour, self._draft())
-
-    def _plan_for(self, library: Library, day: Hour) -> Generator[Step, None, ApportionmentPlan]:
-        """A day is revised by the first window over it, and consolidated once the last one is fitted."""
-        window = self._window
-        if self._index.is_scheduled(day):
-            return self._plan(
-                library, (), day, "consolidated" if day + window <= self._watermark else "provisional"
-            )
-        if day + window <= self._watermark:
-            refits = []
-            for end in range(day + HOURS_PER_DAY, day + window + 1, HOURS_PER_DAY):
-                refits.append((yield from self._refit(library, end)))
-            accepted = tuple(refit for refit in refits if refit.profiles)
-            return self._plan(library, accepted, day, "consolidated")
-        if day + HOURS_PER_DAY <= self._watermark:
-            refit = yield from self._refit(library, day + HOURS_PER_DAY)
-            if refit.profiles:
-                return self._provisional(library, refit, day)
-        return (yield from self._plan_from_earlier_windows(library, day))
-
-    def _plan_from_earlier_windows(
-        self, library: Library, day: Hour
-    ) -> Generator[Step, None, ApportionmentPlan]:
-        """Use the newest accepted window that ended before the day, or else the library itself."""
-        for end in self._ends_before(day):
-            refit = yield from self._refit(library, end)
-            if refit.profiles:
-                return self._provisional(library, refit, day)
-        return self._provisional(library, None, day)
-
-    def _ends_before(self, day: Hour) -> range:
-        return range(day, max(day - self._window, self._station.timeline.span.start), -HOURS_PER_DAY)
-
-    def _provisional(self, library: Library, refit: Refit | None, day: Hour) -> ApportionmentPlan:
-        return self._plan(library, (refit,) if refit else (), day, "provisional")
-
-    def _plan(
-        self, library: Library, refits: tuple[Refit, ...], day: Hour, state: State
-    ) -> ApportionmentPlan:
-        training = training_window(day, self._window, state)
-        swapped = uncalibrated_instruments(self._station, library, day)
-        if self._index.is_scheduled(day):
-            return SamplePlan(library, (), training, state, PMF, swapped)
-        return ApportionmentPlan(library, refits, training, state, PMF, swapped)
-
-    def _commission(self, hour: Hour) -> Iterator[Step]:
-        for draft in self._drafts_due(hour):
-            self._check_may_fit()
-            yield Step(draft.make(), "commissioning, days", *self._stage[1:])
-
-    def _drafts_due(self, hour: Hour) -> Iterator[Upcoming]:
-        """Each depends on the one before, so fit it before going on."""
-        station = self._station
-        versions: list[str] = []
-        for due in station.drafts_until(hour, self._draft_plan) if station.needs_drafts else ():
-            versions += [due.earlier] if due.earlier and due.earlier not in versions else []
-            if due.draft is None:
-                yield Upcoming(due.inputs, partial(self._commissioning_job, due, tuple(versions)))
-
-    def _commissioning_job(self, due: DraftDue, versions: Sequence[str]) -> CommissioningJob:
-        station = self._station
-        return CommissioningJob(
-            due.inputs, station.settings, unchecked_hours(station, self._draft_plan.start, due.end, None),
-            station.library(due.earlier) if due.earlier else None, seed_of(station.first_name, due.end),
-            holders_of_ids(station, versions), frozenset(names_given(station.decisions)),
-        )  # fmt: skip
-
-    def _refit(self, library: Library, end: Hour) -> Generator[Step, None, Refit]:
-        while (refit := self._station.refit_of(library, end)) is None:
-            self._check_may_fit()
-            yield Step(self._refit_job(library, end), *self._stage, self._ahead_of(library, end))
-        return refit
-
-    def _refit_job(self, library: Library, end: Hour) -> RefitJob:
-        station = self._station
-        inputs, seed = station.refit_inputs(library.version, end), seed_of(station.first_name, end)
-        hours = unchecked_hours(station, end - self._window, end, library)
-        return RefitJob(inputs, station.settings, hours, library, seed)
-
-    def _ahead_of(self, library: Library, end: Hour) -> Iterator[Upcoming]:
-        """The next draft, and the windows after this one for as long as the library lasts."""
-        station = self._station
-        yield from islice(self._drafts_due(self._watermark), 1)
-        for later in range(end + HOURS_PER_DAY, self._lasts_until + 1, HOURS_PER_DAY):
-            if (accepted := station.accepted_at(later)) and accepted.version != library.version:
-                return
-            if station.refit_of(library, later) is None:
-                inputs = station.refit_inputs(library.version, later)
-                yield Upcoming(inputs, partial(self._refit_job, library, later))
-
-    def _check_may_fit(self) -> None:
-        if not self._may_fit:
-            raise _NotFittedError

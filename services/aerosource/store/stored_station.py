@@ -11,9 +11,10 @@ from aerosource import clock
 from aerosource.config import ArchetypeSettings, InstrumentSettings, StationSettings
 from aerosource.errors import InputError, NameConflictError
 from aerosource.station.fingerprint import fingerprint
+from aerosource.station.planning import Job, Step
 from aerosource.station.state.records import Changes
 from aerosource.station.state.station import StationState
-from aerosource.station.work import Job, Step, Work, catch_up
+from aerosource.station.work import Work, catch_up
 from aerosource.store.name_check import refuse_lost_instruments
 from aerosource.store.snapshot import FileStates, Snapshot
 from aerosource.store.store import StaleStationError, Store

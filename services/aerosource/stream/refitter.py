@@ -15,8 +15,8 @@ from aerosource.runner.child import TaskFailedError
 from aerosource.runner.fit_process import FitProcess
 from aerosource.station.decisions.advice import plain_reason
 from aerosource.station.jobs.bayesian import BayesianJob
+from aerosource.station.planning import Job, Step
 from aerosource.station.state.records import Changes
-from aerosource.station.work import Job, Step
 from aerosource.store.leases import Leases
 from aerosource.store.store import StaleStationError, Store
 from aerosource.store.stored_station import StoredStation
