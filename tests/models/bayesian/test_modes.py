@@ -3,12 +3,15 @@
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from aerosource_models.bayesian.draws import Draws, Mode, Posterior, Scale
+from aerosource_models.bayesian.fitting import fit_bayesian
 from aerosource_models.bayesian.native import modes, sampler
 from aerosource_models.bayesian.native.chain import Trace
 from aerosource_models.bayesian.problem import Problem
+from aerosource_models.observations import Observations
 
 CENTRES, WIDTHS = np.array([0.0, 3.0]), np.array([0.3, 0.8])
 
@@ -76,3 +79,9 @@ def test_a_mode_counts_once_and_not_at_all_if_the_chains_visit_it():
     left = [(0.0, draws_about(8)), (0.0, draws_about(5.1)), (np.log(1 / 3), draws_about(8))]
     (mode,) = sampler._posterior(draws_about(5, 5, 5, 5), 1000, scale, left).other_modes
     assert mode.weight == pytest.approx(1 / 4)
+
+
+def test_the_papers_set_for_milan_converges(data):
+    values, sigma = (pd.read_csv(data / f"organics/milan/{name}.csv", index_col=0) for name in ("con", "unc"))
+    posterior = fit_bayesian(Observations.of(values.to_numpy(), sigma.to_numpy()), 5, budget=8000)
+    assert posterior.convergence.reached and posterior.inflation == pytest.approx(1, abs=0.02)

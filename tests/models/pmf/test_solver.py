@@ -123,3 +123,26 @@ def test_an_unusable_uncertainty_is_refused_with_its_cell(sigma):
 def test_more_sources_than_species_are_refused():
     with pytest.raises(ValueError, match="cannot hold 9 sources"):
         fit_pmf(mixture(0)[2], 9)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_curvature_that_is_kept_for_many_sources_still_ends_at_a_minimum(seed):
+    """There the exact slope is zero in each free cell, and points out of the bounds in the others."""
+    _, f, observations = mixture(seed, hours=150, species=20, sources=9)
+    bounds = Bounds.around(f, 0.1)
+    fit = fit_pmf(observations, 9, starts=1, robust=False, profile_bounds=bounds, tolerance=1e-13)
+    g, f, weights = fit.contributions, fit.profiles, observations.uncertainty**-2
+    pull = weights * (observations.values - g @ f)
+    assert np.abs(np.maximum(g + pull @ f.T / (weights @ f.T**2), 0) - g).max() < 1e-4
+    assert np.abs(np.clip(f + g.T @ pull / (g.T**2 @ weights), bounds.lower, bounds.upper) - f).max() < 1e-4
+
+
+@pytest.mark.parametrize("robust", [False, True])
+def test_rows_that_are_drawn_twice_count_twice(robust):
+    g, f, plain = mixture(4)
+    plain.values[3, 2] = 40
+    rows, bounds = np.append(np.random.default_rng(0).integers(60, size=57), [3, 3, 3]), Bounds.around(f, 0.3)
+    quick = Solver(plain, 3, robust, bounds).descend_on(rows, g, f, 1e-12)
+    slow = Solver(plain.rows(rows), 3, robust, bounds).descend(g[rows], f, 1e-12)
+    assert quick.loss == pytest.approx(slow.loss, rel=1e-7)
+    assert quick.contributions @ quick.profiles == pytest.approx(slow.contributions @ slow.profiles, abs=1e-3)

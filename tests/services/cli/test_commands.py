@@ -154,3 +154,14 @@ def test_a_rebuild_of_influxdb_counts_its_stations(running, influxdb, monkeypatc
     monkeypatch.setenv("AEROSOURCE_INFLUXDB_TOKEN", influxdb.token)
     running.config.write_text(running.config.read_text() + influx_settings(influxdb, uuid.uuid4().hex))
     assert "was rebuilt for 1 of 1 stations" in says(running, "influxdb rebuild")
+
+
+@pytest.mark.parametrize(
+    "words", [["status"], ["explain", "town", "2025-10-19T12:00"]], ids=lambda words: words[0]
+)
+def test_a_command_that_fits_nothing_imports_nothing_for_a_fit_or_a_migration(finished, words):
+    command = [sys.executable, "-X", "importtime", "-m", "aerosource", words[0], finished.config, *words[1:]]
+    imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
+    assert "sqlalchemy" in imported and not {"numba", "scipy.optimize", "scipy.stats", "alembic"} & {
+        *imported
+    }

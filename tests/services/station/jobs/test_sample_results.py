@@ -7,6 +7,7 @@ import pytest
 import aerosource
 from aerosource.config import load_settings
 from aerosource.store.store import Store
+from support.runs import query
 from support.stations import ConfiguredStation
 
 SITE = "120573002"  # of the eight, the one whose species alone give the most mass
@@ -57,6 +58,11 @@ def test_each_filter_has_one_result_and_the_days_between_have_none(half_a_year):
     by_day = hourly.groupby((hourly["time"] - pd.Timedelta(hours=5)).dt.date)
     assert by_day.size().to_dict() == dict.fromkeys(table.dropna(how="all").index.date, 24)
     assert by_day[["value", "lower", "upper"]].nunique().max().max() == 1
+
+
+def test_a_filters_numbers_are_stored_once_for_all_its_hours(half_a_year):
+    ((hours, whole),) = query(half_a_year[0], "SELECT count(*), sum(length(numbers) > 0) FROM results")
+    assert hours == 24 * whole
 
 
 def test_status_counts_against_the_schedule_and_nothing_is_silent(half_a_year):
