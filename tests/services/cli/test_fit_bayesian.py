@@ -1,10 +1,14 @@
 import json
+from dataclasses import replace
 
 import arviz
 import numpy as np
 import pandas as pd
 import pytest
+import xarray
 
+from aerosource.analysis import bayesian
+from aerosource_models.bayesian.draws import Mode
 from support.commands import command
 from support.factorisations import elemental
 
@@ -121,3 +125,24 @@ def test_what_cannot_be_done_is_explained(fit, options, message, monkeypatch, tm
     monkeypatch.setenv("CMDSTAN", str(tmp_path / "nowhere"))
     done = fit(*options)
     assert (done.status, message in done.text) == (2, True), done.text
+
+
+def test_a_lighter_solution_is_named_written_and_within_the_intervals(fit, tmp_path, monkeypatch):
+    sample = bayesian.fit_bayesian
+
+    def with_another(*given, **options):
+        posterior = sample(*given, **options)
+        doubled = replace(posterior.draws, contributions=2 * posterior.draws.contributions)
+        return replace(posterior, other_modes=(Mode(0.2, doubled.of_chains(np.arange(4) < 1)),))
+
+    monkeypatch.setattr(bayesian, "fit_bayesian", with_another)
+    fit("--method", "bamf-hs")
+    summary = fit.summary()
+    means, upper = (fit.table(f"contributions{end}").mean() for end in ("", "_upper"))
+    assert summary["other_modes"] == [
+        {"weight": 0.2, "mean_contributions": pytest.approx(2 * means.to_numpy(), rel=0.02)}
+    ]
+    assert any("2 different solutions" in note and "about 20%" in note for note in summary["notes"])
+    assert (upper > 1.8 * means).all()
+    with xarray.open_dataset(tmp_path / "out/posterior.nc", group="other_modes") as others:
+        assert others.G.mean("sample").to_numpy()[0] == pytest.approx(2 * means.to_numpy(), rel=0.02)

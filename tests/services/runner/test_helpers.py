@@ -78,5 +78,5 @@ def test_a_changed_setting_is_computed_once_for_its_preview_and_the_store(runnin
     monkeypatch.setattr(RefitJob, "run", lambda job: fitted.append(job.inputs) or run(job))
     (before,) = query(running, "SELECT count(*) FROM refits")[0]
     running.configure("[stations.town]\n", "[stations.town]\na_value = 0.2\n")
-    assert running("reprocess", "--yes").exit_code == 0
+    assert running("reprocess", "--yes").status == 0
     assert len(fitted) == len(set(fitted)) == query(running, "SELECT count(*) FROM refits")[0][0] - before > 0
