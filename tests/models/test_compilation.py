@@ -23,7 +23,7 @@ from numba.core import event
 from aerosource.cli.main import app
 with event.install_recorder("numba:compile") as compiled:
     statuses = [app([name, sys.argv[1]], standalone_mode=False) or 0 for name in ("check", "status")]
-print(statuses, len(compiled.buffer), sys.modules["aerosource_models.pmf.kernel"].__file__)
+print(statuses, len(compiled.buffer), sys.modules["aerosource_models.pmf.solver"].__file__)
 """
 
 
@@ -69,7 +69,7 @@ def test_check_and_status_compile_nothing_in_a_read_only_installation_and_home(r
     nowhere = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(package / "__pycache__" / "a"))
     words = [sys.executable, "-c", COMMANDS, running.config]
     done = subprocess.run(words, cwd=root, env=os.environ | nowhere, capture_output=True, text=True)
-    assert done.stdout.endswith(f"[0, 0] 0 {package}/pmf/kernel.py\n"), done.stderr
+    assert done.stdout.endswith(f"[0, 0] 0 {package}/pmf/solver.py\n"), done.stderr
 
 
 def test_without_a_cache_the_stan_program_is_compiled_once_in_a_private_folder(tmp_path, monkeypatch):

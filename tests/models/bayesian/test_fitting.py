@@ -89,10 +89,13 @@ def test_an_anchored_source_that_is_absent_comes_out_near_zero():
     )
 
 
-def test_a_source_too_many_is_not_passed_off_as_converged_numbers():
-    posterior = fit_bayesian(elemental(6, 60, 10, 2).observations, 5, budget=3000)
-    assert np.isfinite(posterior.contributions).all()
-    assert (posterior.iterations <= 3000, posterior.convergence.reached) == (True, False)
+def test_sources_too_many_are_not_passed_off_as_real_ones():
+    table = elemental(6, 60, 10, 2)
+    posterior = fit_bayesian(table.observations, 5, budget=2000)
+    means, lower, _ = posterior.contributions.mean(axis=1)
+    assert posterior.iterations <= 2000
+    assert np.sort(means)[3:] == pytest.approx(np.sort(table.contributions.mean(axis=0)), rel=0.15)
+    assert np.sort(means)[:3].sum() < 0.1 * means.sum() and np.sort(lower)[:3].max() < 0.01
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 4), (5, 1)])

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import xarray
 
-from aerosource.analysis import bayesian
+from aerosource_models.bayesian import fitting
 from aerosource_models.bayesian.draws import Mode
 from support.commands import command
 from support.factorisations import elemental
@@ -128,14 +128,14 @@ def test_what_cannot_be_done_is_explained(fit, options, message, monkeypatch, tm
 
 
 def test_a_lighter_solution_is_named_written_and_within_the_intervals(fit, tmp_path, monkeypatch):
-    sample = bayesian.fit_bayesian
+    sample = fitting.fit_bayesian
 
     def with_another(*given, **options):
         posterior = sample(*given, **options)
         doubled = replace(posterior.draws, contributions=2 * posterior.draws.contributions)
         return replace(posterior, other_modes=(Mode(0.2, doubled.of_chains(np.arange(4) < 1)),))
 
-    monkeypatch.setattr(bayesian, "fit_bayesian", with_another)
+    monkeypatch.setattr(fitting, "fit_bayesian", with_another)
     fit("--method", "bamf-hs")
     summary = fit.summary()
     means, upper = (fit.table(f"contributions{end}").mean() for end in ("", "_upper"))

@@ -1,6 +1,7 @@
 """Other cores only work ahead, so they change no result, and nothing depends on them."""
 
 import os
+from concurrent.futures import wait
 from functools import partial
 from multiprocessing.context import SpawnProcess
 
@@ -18,14 +19,19 @@ from support.simulated_network import simulate_network
 
 @pytest.fixture
 def tasks_done(monkeypatch):
-    """Any backlog gets helpers, as on two cores. The list gains the outcome of each of their tasks."""
-    outcomes, do = [], Child.do
+    """Any backlog gets helpers, which are never too late. The list gains each of their outcomes."""
+    outcomes, do, submit = [], Child.do, helpers.Helpers.submit
 
     def noted(child, *given):
         outcomes.append(do(child, *given))
         return outcomes[-1]
 
+    def submit_and_wait(own, *given):
+        wait([begun := submit(own, *given)])
+        return begun
+
     monkeypatch.setattr(Child, "do", noted)
+    monkeypatch.setattr(helpers.Helpers, "submit", submit_and_wait)
     for module in (helpers, backlogs):
         monkeypatch.setattr(module, "LEAST_BACKLOG", 2)
         monkeypatch.setattr(module, "usable_cores", lambda: 2)
@@ -77,6 +83,6 @@ def test_a_changed_setting_is_computed_once_for_its_preview_and_the_store(runnin
     monkeypatch.setattr(helpers, "usable_cores", lambda: 1)
     monkeypatch.setattr(RefitJob, "run", lambda job: fitted.append(job.inputs) or run(job))
     (before,) = query(running, "SELECT count(*) FROM refits")[0]
-    running.configure("[stations.town]\n", "[stations.town]\na_value = 0.2\n")
+    running.configure("window_runs = 10", "window_runs = 11")
     assert running("reprocess", "--yes").status == 0
     assert len(fitted) == len(set(fitted)) == query(running, "SELECT count(*) FROM refits")[0][0] - before > 0
