@@ -135,12 +135,15 @@ class Posterior:
     other_modes : tuple of Mode
         The lighter solutions on which chains had settled, the heaviest first. The draws and the means
         describe none of them, but the intervals take them in, each by its weight.
+    summed : numpy.ndarray or None
+        The species that count in a free profile's sum, if not all do.
     """
 
     draws: Draws
     iterations: int
     rotations: Matrix | None = None
     other_modes: tuple[Mode, ...] = ()
+    summed: Mask | None = None
 
     @property
     def convergence(self) -> Convergence:
@@ -150,27 +153,33 @@ class Posterior:
     @cached_property
     def profiles(self) -> Matrix:
         """The mean of the profiles, and the ends of their 90% intervals: 3 × sources × species."""
-        return _summary(self.draws.profiles, self.plausible[1])
+        return _summary(self.draws.profiles, [f for _, f in self.plausible])
 
     @cached_property
     def contributions(self) -> Matrix:
         """The mean of the contributions, and the ends of their 90% intervals: 3 × samples × sources."""
-        return _summary(self.draws.contributions, self.plausible[0])
+        return _summary(self.draws.contributions, [g for g, _ in self.plausible])
 
     @cached_property
-    def plausible(self) -> tuple[Matrix, Matrix]:
-        """The contributions and the profiles that the intervals rest on, each with a first axis of draws.
+    def plausible(self) -> list[tuple[Matrix, Matrix]]:
+        """Sets of contributions and profiles, each with a first axis of draws. An interval spans theirs.
 
-        They are the draws of all chains; or, with `rotations`, an even sample of them, each rotated by one.
-        Draws of the `other_modes` follow them.
+        One is the draws of all chains. One adds those of the `other_modes` by their weights. One is an even
+        sample of the draws, each rotated by one of the `rotations`.
         """
-        g, f = self.draws.pooled(None if self.rotations is None else len(self.rotations))
+        sets = [self.draws.pooled()]
+        if self.other_modes:
+            count = len(sets[0][0]) / self.weight
+            others = [mode.draws.pooled(round(count * mode.weight)) for mode in self.other_modes]
+            g, f = (np.concatenate(tables) for tables in zip(*sets, *others, strict=True))
+            sets.append((g, f))
         if self.rotations is not None:
-            rotations = on_same_sums(self.rotations, f, np.ones(f.shape[2]))
-            g, f = np.maximum(g @ np.linalg.inv(rotations), 0), np.maximum(rotations @ f, 0)
-        others = [mode.draws.pooled(round(len(f) * mode.weight / self.weight)) for mode in self.other_modes]
-        g, f = (np.concatenate(tables) for tables in zip((g, f), *others, strict=True))
-        return g, f
+            g, f = self.draws.pooled(len(self.rotations))
+            rotations = on_same_sums(
+                self.rotations, f, np.ones(f.shape[2]) if self.summed is None else 1.0 * self.summed
+            )
+            sets.append((np.maximum(g @ np.linalg.inv(rotations), 0), np.maximum(rotations @ f, 0)))
+        return sets
 
     @property
     def moved_chains(self) -> int:
@@ -188,9 +197,9 @@ class Posterior:
         return float(self.draws.inflation.mean())
 
 
-def _summary(draws: Matrix, plausible: Matrix) -> Matrix:
+def _summary(draws: Matrix, plausible: list[Matrix]) -> Matrix:
     mean = draws.reshape(-1, *draws.shape[2:]).mean(axis=0, dtype=float)
-    return np.array([mean, *ends_around(mean, plausible)])
+    return np.array([mean, *ends_around(mean, *plausible)])
 
 
 def match_sources(g: Matrix, f: Matrix, other_g: Matrix, other_f: Matrix) -> Indices:
@@ -240,9 +249,14 @@ class Scale:
     free: Mask
 
     @classmethod
-    def of(cls, problem: Problem, anchors: Anchors | None, given: Matrix | None) -> Self:
-        """Return the scale of a `problem` that was made with these `anchors` and `given` contributions."""
-        weights, held = np.ones(problem.anchor.shape), problem.anchor_weight > 0
+    def of(
+        cls, problem: Problem, anchors: Anchors | None, given: Matrix | None, summed: Mask | None = None
+    ) -> Self:
+        """Return the scale of a `problem`. The other parameters are those of `fitting.fit_bayesian`."""
+        weights, held = (
+            np.ones(problem.anchor.shape) * (True if summed is None else summed),
+            problem.anchor_weight > 0,
+        )
         for k in np.flatnonzero(held.any(axis=1)) if anchors else ():
             assert anchors
             anchor, counted = np.nan_to_num(anchors.values[k]), held[k] * anchors.counted

@@ -34,6 +34,7 @@ def fit_bayesian(
     anchors: Anchors | None = None,
     sparse: Mask | None = None,
     given: Matrix | None = None,
+    summed: Mask | None = None,
     starts: int = 20,
     seed: int = 0,
     budget: int | None = None,
@@ -65,6 +66,8 @@ def fit_bayesian(
         For each species, whether the method's sparsity prior applies to it. By default it applies to all.
     given
         The known contributions, samples × sources. Only ``"cmb"`` and ``"cmb-hs"`` take them, and need them.
+    summed
+        For each species, whether it counts in a free profile's sum of 1. By default all do; a total must not.
     starts
         The number of random PMF starts, of which the best start the chains. At least four are made.
     seed
@@ -112,7 +115,7 @@ def fit_bayesian(
 
     check_size(observations, sources)
     problem = Problem.of(observations, sources, METHODS[method], times, anchors, sparse, given)
-    scale = Scale.of(problem, anchors, given)
+    scale = Scale.of(problem, anchors, given, summed)
     rounds = (sampler if engine == "native" else stan_engine).sample(
         problem, scale, pmf_starts(problem, max(starts, CHAINS), seed), seed, budget or BUDGETS[engine]
     )
@@ -134,7 +137,7 @@ def fit_bayesian(
         rotations = draw_rotations(
             observations, g, f, seed, profile_bounds=held, free=scale.free, margin=ROTATION_MARGIN
         )
-    return replace(posterior, rotations=rotations)
+    return replace(posterior, rotations=rotations, summed=summed)
 
 
 def check_size(observations: Observations, sources: int) -> None:

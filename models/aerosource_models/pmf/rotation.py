@@ -224,12 +224,14 @@ def on_same_sums(rotations: Matrix, profiles: Matrix, weights: Vector) -> Matrix
     return rotations * np.divide(before, after, out=np.ones(after.shape), where=before * after > 0)[..., None]
 
 
-def ends_around(value: Matrix, draws: Matrix) -> tuple[Matrix, Matrix]:
+def ends_around(value: Matrix, *draws: Matrix) -> tuple[Matrix, Matrix]:
     """Return the 5th and 95th percentile of the `draws` along their first axis, widened to hold the `value`.
 
     A solution at the edge of the feasible set has nearly all rotations on one side, but fits as well.
+    Of several sets of draws, the outermost ends count.
     """
-    lower, upper = np.percentile(draws, [5, 95], axis=0)
+    ends = np.array([np.percentile(each, [5, 95], axis=0) for each in draws])
+    lower, upper = ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)
     return np.minimum(lower, value), np.maximum(upper, value)
 
 

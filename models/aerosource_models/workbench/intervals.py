@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import cycle, islice
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -93,15 +95,15 @@ def of_bootstrap(solution: Solution, runs: Draws, mass: pd.DataFrame | None) -> 
         own = [each @ inverse[:, k] for each, inverse in zip(contributions, inverses, strict=True)]
         return np.clip(own, 0, np.where(model.contributions.upper[:, k] > 0, np.inf, 0))
 
-    return _summarised(solution, series, rotated, relative_sizes(table, rotated, fit.profiles), mass)
+    return _summarised(
+        solution, [_Drawn(series, rotated, relative_sizes(table, rotated, fit.profiles))], mass
+    )
 
 
 def of_posterior(solution: Solution, posterior: Posterior, mass: pd.DataFrame | None) -> Intervals:
     """Return the intervals of a `solution` that is the mean of a `posterior`. `mass` is `of_bootstrap`'s."""
-    contributions, profiles = posterior.plausible
-    return _summarised(
-        solution, lambda k: contributions[:, :, k], profiles, np.ones(profiles.shape[:2]), mass
-    )
+    sets = [_Drawn(partial(g.take, axis=2), f, np.ones(f.shape[:2])) for g, f in posterior.plausible]
+    return _summarised(solution, sets, mass)
 
 
 def of_archetypes(found: Commission, mass: pd.DataFrame | None) -> Intervals:
@@ -119,33 +121,36 @@ def of_archetypes(found: Commission, mass: pd.DataFrame | None) -> Intervals:
     )
 
 
-def _summarised(
-    solution: Solution,
-    series: Callable[[int], Matrix],
-    profiles: Matrix,
-    scale: Matrix,
-    mass: pd.DataFrame | None,
-) -> Intervals:
-    """Take the percentiles of the draws.
+class _Drawn(NamedTuple):
+    """A set of draws.
 
     `series` gives one source's, as draws × samples, since all of a long table's would fill the memory.
     `scale`, draws × sources, puts them on the scale of the solution's contributions.
     """
+
+    series: Callable[[int], Matrix]
+    profiles: Matrix
+    scale: Matrix
+
+
+def _summarised(solution: Solution, sets: list[_Drawn], mass: pd.DataFrame | None) -> Intervals:
+    """Take the outermost percentiles of some `sets` of draws."""
     table, names, fit = solution.table, solution.model.names, solution.fit
-    if mass is None:
-        size, sizes = table.sizes(fit.profiles), table.sizes(profiles)
-    else:
-        size, sizes = mass["coefficient"].to_numpy(), _coefficients(solution, mass, profiles)
+    size = table.sizes(fit.profiles) if mass is None else mass["coefficient"].to_numpy()
+    sizes = [
+        table.sizes(each.profiles) if mass is None else _coefficients(solution, mass, each.profiles)
+        for each in sets
+    ]
     plain, amounts = np.empty((2, 2, *fit.contributions.shape))
-    means = np.empty(sizes.shape)
     averaged = slice(None) if mass is None else averaged_samples(table)
+    mean, (lower, upper) = fit.contributions[averaged].mean(axis=0) * size, np.empty((2, len(size)))
     for k, value in enumerate(fit.contributions.T):
-        drawn = series(k)
-        plain[:, :, k] = ends_around(value, drawn * scale[:, [k]])
-        amounts[:, :, k] = ends_around(value * size[k], drawn * sizes[:, [k]])
-        means[:, k] = drawn[:, averaged].mean(axis=1) * sizes[:, k]
-    mean = fit.contributions[averaged].mean(axis=0) * size
-    (lower, upper), of_profiles = ends_around(mean, means), ends_around(fit.profiles, profiles)
+        drawn = [each.series(k) for each in sets]
+        sized = [own * each[:, [k]] for own, each in zip(drawn, sizes, strict=True)]
+        scaled = [own * each.scale[:, [k]] for own, each in zip(drawn, sets, strict=True)]
+        plain[:, :, k], amounts[:, :, k] = ends_around(value, *scaled), ends_around(value * size[k], *sized)
+        lower[k], upper[k] = ends_around(mean[k], *(each[:, averaged].mean(axis=1) for each in sized))
+    of_profiles = ends_around(fit.profiles, *(each.profiles for each in sets))
     return Intervals(
         sources=pd.DataFrame({"mean": mean, "lower": lower, "upper": upper}, pd.Index(names, name="source")),
         profiles_lower=table.of_profiles(of_profiles[0], names),

@@ -9,10 +9,11 @@ from aerosource.analysis.recipe import Recipe
 from aerosource_models.arrays import Vector
 from aerosource_models.bayesian import fitting
 from aerosource_models.bayesian.diagnostics import LEAST_ESS
-from aerosource_models.bayesian.draws import STEADY, Posterior
+from aerosource_models.bayesian.draws import STEADY, Mode, Posterior
 from aerosource_models.bayesian.measures import ReferenceComparison, compare
 from aerosource_models.bayesian.problem import Anchors
 from aerosource_models.progress import OnProgress
+from aerosource_models.statistics import correlations
 from aerosource_models.workbench.solution import Solution
 from aerosource_models.workbench.table import Table
 
@@ -54,6 +55,7 @@ def sample(recipe: Recipe, pmf: Solution, on_progress: OnProgress) -> tuple[Solu
         engine=recipe.chosen_engine,
         times=_elapsed(table),
         given=given,
+        summed=np.isin(np.arange(len(table.species)), table.parts),
         anchors=Anchors.within(model.anchor, model.a_value[:, None]) if recipe.anchors else None,
         starts=recipe.starts,
         seed=recipe.seed,
@@ -68,7 +70,7 @@ def sample(recipe: Recipe, pmf: Solution, on_progress: OnProgress) -> tuple[Solu
         pmf,
         model=replace(model, names=names),
         fit=replace(fit, q_of_starts=pmf.fit.q_of_starts),
-        notes=_cautions(recipe, pmf, posterior),
+        notes=_cautions(recipe, pmf, posterior, names),
     )
     return solution, Bayesian(posterior, compare(contributions, profiles, *reference), counterparts)
 
@@ -85,7 +87,22 @@ def _elapsed(table: Table) -> Vector:
     return np.cumsum([0, *np.where(steps > 0, steps, np.median(steps[steps > 0]))])
 
 
-def _cautions(recipe: Recipe, solution: Solution, posterior: Posterior) -> list[str]:
+def _of_mode(mode: Mode, posterior: Posterior, names: list[str]) -> str:
+    ours, theirs = posterior.contributions[0], mode.draws.pooled()[0].mean(axis=0)
+    r = np.diag(correlations(ours, theirs.astype(float)))
+    differing = " and ".join(
+        f"{names[k]} has a mean of {theirs[:, k].mean():.3g} and not {ours[:, k].mean():.3g} (r = {r[k]:.2f})"
+        for k in np.sort(np.argsort(-np.abs(ours - theirs).mean(axis=0))[:2]).tolist()
+    )
+    weight = "under 1%" if mode.weight < 0.01 else f"roughly {mode.weight:.0%}"
+    return (
+        f"some chains found another solution (a mode), with {weight} of the weight. In it, {differing}. The "
+        "means are the heaviest solution's, and the intervals include this one by its weight. Anchors would "
+        "choose between them"
+    )
+
+
+def _cautions(recipe: Recipe, solution: Solution, posterior: Posterior, names: list[str]) -> list[str]:
     notes, times, anchored = [], solution.table.samples.times, solution.model.has_anchor
     if not posterior.convergence.reached:
         notes.append(
@@ -93,15 +110,7 @@ def _cautions(recipe: Recipe, solution: Solution, posterior: Posterior) -> list[
             "Do not use these numbers. Allow more iterations; or, if R̂ is far above 1, ask for fewer sources "
             "or give anchors"
         )
-    if posterior.other_modes:
-        weights = " and ".join(
-            "under 1%" if mode.weight < 0.01 else f"about {mode.weight:.0%}" for mode in posterior.other_modes
-        )
-        notes.append(
-            f"chains settled on {len(posterior.other_modes) + 1} different solutions. The means describe the "
-            f"heaviest. The rest, with {weights} of the weight, count so much in the intervals, and are in "
-            "posterior.nc and summary.json; anchors would choose among them"
-        )
+    notes += [_of_mode(mode, posterior, names) for mode in posterior.other_modes]
     if recipe.method.startswith("bamf"):
         if times is None:
             notes.append(
@@ -111,7 +120,7 @@ def _cautions(recipe: Recipe, solution: Solution, posterior: Posterior) -> list[
             notes.append(
                 "the rows are not in order of time, but each was taken to follow the row above; sort them"
             )
-    sums = posterior.draws.profiles.sum(axis=3)
+    sums = posterior.draws.profiles[..., solution.table.parts].sum(axis=3)
     if not anchored.any() and not recipe.contributions and (sums.std(axis=(0, 1)) > STEADY).any():
         notes.append(
             "a profile's sum depends on species that are poorly determined in it, so the size of that source "

@@ -1,6 +1,6 @@
 """Child processes that put the other cores to work while a station catches up, or is scored.
 
-They only work ahead. Whatever one of them fails to do is done again in this process, which then reports why.
+Nothing depends on them. Whatever one of them fails to do is done again in this process, which then reports why.
 """
 
 import math
@@ -140,13 +140,13 @@ def work_off(
 ) -> int:
     """A helper's task: do a station's due work but its Bayesian refits, and return the revisions written.
 
-    It reports each step's phase, with how much of it is done and of how much.
+    It reports each step's phase, with how much of it is done and of how much; and the revisions so far.
     """
     with closing(Store(location)) as store, with_cores(cores):
         stored = StoredStation(store, name, settings, digest_of(settings))
         stored.catch_up(
             lambda job: job.run(),
-            lambda step: report((step.phase, step.done, step.total)),
+            lambda step: report(((step.phase, step.done, step.total), stored.revisions_written)),
             lambda: Seconds(time.time() + clock_ahead),
             partial(catch_up, bayesian=False),
         )

@@ -14,8 +14,9 @@ import pytest
 from numba import njit
 from scipy import stats
 
-from aerosource_models.bayesian.native import profiles, rotations, series
+from aerosource_models.bayesian.native import profiles, rotations, series, sizes
 from aerosource_models.bayesian.native.chain import Chain
+from aerosource_models.bayesian.native.gaussian import normal_equations
 from aerosource_models.bayesian.native.rotations import Glide
 from aerosource_models.bayesian.problem import SCALE_SPREAD, Problem
 from aerosource_models.bayesian.starts import Start
@@ -113,7 +114,7 @@ def departure(move, repeats, walk=1, cells=(1, 1, 0), anchored=True):
 
 
 # Its velocities are correlated, and its paths are long enough to meet the bounds.
-GLIDE = Glide.of(0.1 * np.eye(SOURCES**2) + 0.03, 0.3, 4, 200)
+GLIDE = Glide.of(0.1 * np.eye(SOURCES**2) + 0.03, 0.3, 4, 200, np.array([[0.2, 1, 0.7], [1, 0.5, 1]]))
 
 
 @pytest.mark.parametrize(
@@ -146,6 +147,19 @@ def test_rotations_alone_keep_it(walk, cells):
 
     assert departure(move, 4000, walk, cells, anchored=False) < WITHIN
     assert np.mean(accepted) > 0.1  # so each state has moved twice, on average
+
+
+@pytest.mark.parametrize("fit_counts", [True, False])
+def test_an_anchored_profile_that_follows_its_series_in_part_must_pay_for_the_fit(fit_counts):
+    def move(chain):
+        weight = np.vstack([np.zeros(SPECIES), chain.problem.weight * fit_counts])
+        weighted = weight * np.vstack([np.zeros(SPECIES), chain.problem.values])
+        for _ in range(10):
+            equations = normal_equations(weight, weighted, chain.state.h)
+            sizes.rescale(chain.rng, chain.problem, chain.state, GLIDE.follows, *equations, SCRATCH)
+        chain.run(GLIDE, 1, 1)  # the noise then shows a fit that was spoilt
+
+    assert (departure(move, 1000) < WITHIN) == fit_counts
 
 
 # Each of the moves below has `error` added to the exponent of one Jacobian, and is correct if that is 0. It
@@ -239,8 +253,11 @@ def rescaling(error, monkeypatch):
     def biased(walk, centre, h, scale, *rest):
         return density(walk, centre, h, scale, *rest) + error * math.log(scale)
 
-    monkeypatch.setattr(rotations, "series_density", biased)
-    return lambda chain: rotations.rescale.py_func(chain.rng, chain.problem, chain.state, SCRATCH)
+    monkeypatch.setattr(sizes, "series_density", biased)
+    whole, no_data = np.ones((SOURCES, SPECIES)), np.zeros((2, 3, SPECIES))
+    return lambda chain: sizes.rescale.py_func(
+        chain.rng, chain.problem, chain.state, whole, *no_data, SCRATCH
+    )
 
 
 def slab_width(error, monkeypatch):

@@ -54,6 +54,7 @@ def test_it_writes_means_intervals_draws_and_diagnostics(fit, tmp_path):
         )
         lower, upper = (fit.table(f"{name}_{end}").to_numpy() for end in ("lower", "upper"))
         plain = draws.posterior[variable].quantile([0.05, 0.95], ["chain", "draw"]).to_numpy()
+        assert (lower <= plain[0] * 1.001).all() and (upper >= plain[1] * 0.999).all()
         assert 1 < (upper - lower).sum() / (plain[1] - plain[0]).sum() < 4, "rotation widens them"
         assert ((lower <= fit.table(name)) & (fit.table(name) <= upper * (1 + 1e-5))).all(axis=None)
     assert "90% interval that includes rotational ambiguity" in done.text
@@ -142,7 +143,20 @@ def test_a_lighter_solution_is_named_written_and_within_the_intervals(fit, tmp_p
     assert summary["other_modes"] == [
         {"weight": 0.2, "mean_contributions": pytest.approx(2 * means.to_numpy(), rel=0.02)}
     ]
-    assert any("2 different solutions" in note and "about 20%" in note for note in summary["notes"])
+    assert any("another solution" in note and "roughly 20%" in note for note in summary["notes"])
     assert (upper > 1.8 * means).all()
     with xarray.open_dataset(tmp_path / "out/posterior.nc", group="other_modes") as others:
         assert others.G.mean("sample").to_numpy()[0] == pytest.approx(2 * means.to_numpy(), rel=0.02)
+
+
+def test_a_total_is_no_part_of_a_profiles_sum(fit, tmp_path):
+    fit()
+    for name in ("con", "unc"):
+        table = pd.read_csv(tmp_path / f"{name}.csv", index_col=0)
+        table.assign(Mass=2 * table.sum(axis=1)).to_csv(tmp_path / f"{name}.csv")
+    words = "--sources", 2, "--method", "bamf-hs", "--out", tmp_path / "out"
+    assert command("fit", tmp_path / "con.csv", tmp_path / "unc.csv", *words).status == 0
+    assert fit.table("profiles")[SPECIES].sum(axis=1).to_numpy() == pytest.approx([1, 1], rel=1e-3)
+    assert fit.table("contributions").mean().sum() == pytest.approx(
+        TRUTH.observations.values.mean(axis=0).sum(), rel=0.03
+    )

@@ -11,7 +11,7 @@ import pytest
 from aerosource import open_network
 from aerosource.api.running import backlogs
 from aerosource.runner import helpers
-from aerosource.runner.child import Child
+from aerosource.runner.child import Child, TaskFailedError
 from aerosource.station.jobs.pmf import RefitJob
 from support.runs import assert_same_results, query
 from support.simulated_network import simulate_network
@@ -61,6 +61,26 @@ def test_stations_that_catch_up_at_once_get_the_results_of_one_after_another(
     with open_network(network.config, store=tmp_path / "in turn.db") as in_turn:
         in_turn.run()
         pd.testing.assert_frame_equal(in_turn.contributions(), results, check_exact=True)
+
+
+def test_a_helper_that_fails_midway_is_told_of_and_its_results_are_counted(tmp_path, tasks_done, monkeypatch):
+    def until_a_result(child, task, on_news):
+        def report(news):
+            on_news(news)
+            if news[1]:
+                raise TaskFailedError("its process ended with status -9")
+
+        return task(report)
+
+    monkeypatch.setattr(Child, "do", until_a_result)
+    network = simulate_network(tmp_path, ["north", "south"])
+    network.deliver(6)
+    with open_network(network.config) as opened:
+        north = opened.run()["north"]
+    assert [(north.results_written,)] == query(
+        network, "SELECT count(*) FROM results WHERE station = 'north'"
+    )
+    assert any("a helper failed" in each and "-9" in each for each in north.warnings)
 
 
 def test_shared_tasks_come_in_order_and_a_helper_does_the_last(tasks_done):

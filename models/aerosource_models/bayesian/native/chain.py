@@ -9,8 +9,9 @@ from numpy.random import Generator
 from aerosource_models.arrays import Indices, Matrix, Vector
 from aerosource_models.bayesian.native.gaussian import normal_equations
 from aerosource_models.bayesian.native.profiles import update_profiles, update_slab
-from aerosource_models.bayesian.native.rotations import Glide, rescale, rotate
+from aerosource_models.bayesian.native.rotations import Glide, rotate
 from aerosource_models.bayesian.native.series import set_stretch, update_series
+from aerosource_models.bayesian.native.sizes import rescale
 from aerosource_models.bayesian.native.state import State, kernel
 from aerosource_models.bayesian.problem import NOISE_SHAPE, Problem
 from aerosource_models.bayesian.starts import Start
@@ -109,8 +110,8 @@ def _run(
                 q_true = max(squares + update_profiles(rng, problem, state, pairs, linear), 0.0)
             update_slab(rng, problem, state, terms)
             state.precision[0] = rng.standard_gamma(NOISE_SHAPE + cells / 2) / (NOISE_SHAPE + q_true / 2)
+            log_prior = rescale(rng, problem, state, glide.follows, pairs, linear, terms)
             trace.accepted[draw] += rotate(rng, problem, state, glide, terms) / thinning
-            log_prior = rescale(rng, problem, state, terms)
         trace.precision[draw] = state.precision[0]
         trace.density[draw] = (
             log_prior + (cells * np.log(state.precision[0]) - state.precision[0] * q_true) / 2

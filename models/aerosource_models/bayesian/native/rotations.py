@@ -37,6 +37,8 @@ class Glide(NamedTuple):
         The length of a leapfrog step, and about how many make a path.
     most_stops
         A path that stops more often to look for a bound is given up.
+    follows
+        See `sizes.rescale`.
     """
 
     metric: Matrix
@@ -45,13 +47,14 @@ class Glide(NamedTuple):
     step: float
     steps: int
     most_stops: int
+    follows: Matrix
 
     @classmethod
-    def of(cls, spread: Matrix, step: float, steps: int, most_stops: int) -> Self:
+    def of(cls, spread: Matrix, step: float, steps: int, most_stops: int, follows: Matrix) -> Self:
         """Return the glide with this `spread`."""
         root = np.linalg.cholesky(spread).astype(float)
         inverse = solve_triangular(root, np.eye(len(root)), lower=True)
-        return cls(inverse.T @ inverse, spread, root, step, steps, most_stops)
+        return cls(inverse.T @ inverse, spread, root, step, steps, most_stops, follows)
 
 
 def spread_of(problem: Problem, h: Matrix, w: Matrix, widths: Matrix) -> Matrix:
@@ -296,30 +299,3 @@ def _advance(path: _Path, time: float) -> bool:
             _copy(path.rate_h, path.h)
             return True
     return False
-
-
-@kernel
-def rescale(rng: Generator, problem: Problem, state: State, terms: Vector) -> float:
-    """Trade each source's size between H and W, with its scales. Returns the contributions' log prior."""
-    h, w, local, scale = state.h, state.w, state.local, state.scale
-    (sources, species), columns, walk = w.shape, h.shape[1], problem.series > 0
-    new_h, new_w, new_local, log_prior = np.empty(columns), np.empty(species), np.empty(species), 0.0
-    for k in range(sources):
-        before = series_density(walk, problem.log_scale, h[k], scale[k], state.stretch[k], terms)
-        log_prior += before - (columns - 1) * math.log(w[k].sum())
-        before += profile_density(problem, state, k, w[k], local[k], terms)
-        step = 3 / math.sqrt(species) * rng.standard_normal()
-        factor = math.exp(step)
-        for j in range(species):
-            new_w[j], new_local[j] = w[k, j] * factor, local[k, j] * (factor if problem.cells[j] else 1.0)
-        for i in range(columns):
-            new_h[i] = h[k, i] / factor
-        after = profile_density(problem, state, k, new_w, new_local, terms)
-        after += series_density(walk, problem.log_scale, new_h, scale[k] / factor, state.stretch[k], terms)
-        if accepts(rng, after - before + (species - columns + 1) * step):
-            scale[k] /= factor
-            for j in range(species):
-                w[k, j], local[k, j] = new_w[j], new_local[j]
-            for i in range(columns):
-                h[k, i] = new_h[i]
-    return log_prior

@@ -6,6 +6,7 @@ import numpy as np
 
 from aerosource_models.bayesian.native.chain import Chain, Trace
 from aerosource_models.bayesian.native.rotations import Glide, rotations_among, spread_of
+from aerosource_models.bayesian.native.sizes import following
 from aerosource_models.parallel import on_all_cores
 
 ACCEPTANCE = 0.5  # share of the proposed rotations, at which their step is aimed
@@ -21,6 +22,7 @@ class Team:
 
     def __init__(self, chains: list[Chain], step: float = FIRST_STEP) -> None:
         self.chains, states = chains, [chain.state for chain in chains]
+        self._anchored = chains[0].problem.anchor_weight.any(axis=1)
         h, w, scale = (np.array([getattr(each, name) for each in states]) for name in ("h", "w", "scale"))
         self.learn(Trace(h[:, :, 1:].mT, w, scale, *np.zeros((3, len(chains)))), step)
 
@@ -46,5 +48,9 @@ class Team:
         """From now on, rotate with this `step`, and as suits the draws `seen`."""
         chain, few, many = self.chains[0], seen.thinned(METRIC_DRAWS), seen.thinned(SEEN_DRAWS)
         spread = spread_of(chain.problem, few.h, few.w, few.scale[:, None] * chain.state.stretch.T)
-        spread += SEEN_WEIGHT * rotations_among(many.h, many.w, many.scale)
-        self.glide = Glide.of(spread, step, min(math.ceil(PATH / step), MOST_STEPS), MOST_STOPS)
+        # An anchored profile's draws differ by noise and not by a rotation, which its zeros would forbid.
+        free = np.repeat(~self._anchored, len(self._anchored))
+        spread += SEEN_WEIGHT * rotations_among(many.h, many.w, many.scale) * np.outer(free, free)
+        self.glide = Glide.of(
+            spread, step, min(math.ceil(PATH / step), MOST_STEPS), MOST_STOPS, following(chain.problem, few.h)
+        )

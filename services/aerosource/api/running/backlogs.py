@@ -1,6 +1,7 @@
 """Work off several stations' long backlogs at once, each in a process of its own."""
 
 import time
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from functools import partial
@@ -12,6 +13,8 @@ from aerosource.runner.child import TaskFailedError
 from aerosource.runner.helpers import LEAST_BACKLOG, Helpers, work_off
 from aerosource_models.parallel import usable_cores
 
+_News = tuple[tuple[str, int, int], int]  # as `work_off` reports it
+
 
 def work_off_backlogs(location: str, stations: Sequence[StationTurns]) -> None:
     """Each station's own turn must follow. It does whatever is left, and tells the outcome."""
@@ -20,10 +23,11 @@ def work_off_backlogs(location: str, stations: Sequence[StationTurns]) -> None:
     behind = [each for each in stations if each.read_files() >= LEAST_BACKLOG]
     if len(behind) < 2:
         return
-    news, cores = SimpleQueue[tuple[str, tuple[str, int, int]]](), max(usable_cores() // len(behind), 1)
+    news, cores = SimpleQueue[tuple[str, _News]](), max(usable_cores() // len(behind), 1)
+    written = Counter[str]()
 
-    def pass_on(name: str, step: tuple[str, int, int]) -> None:
-        news.put((name, step))
+    def pass_on(name: str, own: _News) -> None:
+        news.put((name, own))
 
     with closing(Helpers(min(usable_cores(), len(behind)))) as helpers:
         tasks = {
@@ -42,9 +46,13 @@ def work_off_backlogs(location: str, stations: Sequence[StationTurns]) -> None:
         }
         while tasks:
             for turns in [each for each, task in tasks.items() if task.done() and news.empty()]:
-                with suppress(TaskFailedError):
-                    turns.runner.stored.revisions_written += tasks.pop(turns).result()
+                try:
+                    written[turns.name] = tasks.pop(turns).result()
+                except TaskFailedError as error:
+                    cause = str(error).strip().splitlines()[-1]
+                    turns.warn(f"a helper failed, so this process does the rest of its work: {cause}")
+                turns.runner.stored.revisions_written += written[turns.name]
                 turns.finish_progress()
             with suppress(Empty):
-                name, step = news.get(timeout=0.05)
+                name, (step, written[name]) = news.get(timeout=0.05)
                 next(each for each in behind if each.name == name).show_progress(*step)

@@ -98,6 +98,9 @@ class StationTurns:
         self._phase = phase, total
         self._on_progress(f"{self.name}: {phase}", done, total)
 
+    def warn(self, text: str) -> None:
+        self._say("warning", text)
+
     def finish_progress(self) -> None:
         """A step is reported before it is done, so the last report is short of its total."""
         if self._phase:
