@@ -176,7 +176,7 @@ class Posterior:
         if self.rotations is not None:
             g, f = self.draws.pooled(len(self.rotations))
             rotations = on_same_sums(
-                self.rotations, f, np.ones(f.shape[2]) if self.summed is None else 1.0 * self.summed
+                self.rotations, f, np.ones(f.shape[2]) if self.summed is None else self.summed.astype(float)
             )
             sets.append((np.maximum(g @ np.linalg.inv(rotations), 0), np.maximum(rotations @ f, 0)))
         return sets

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import cycle, islice
 from typing import NamedTuple
 
@@ -102,7 +101,7 @@ def of_bootstrap(solution: Solution, runs: Draws, mass: pd.DataFrame | None) -> 
 
 def of_posterior(solution: Solution, posterior: Posterior, mass: pd.DataFrame | None) -> Intervals:
     """Return the intervals of a `solution` that is the mean of a `posterior`. `mass` is `of_bootstrap`'s."""
-    sets = [_Drawn(partial(g.take, axis=2), f, np.ones(f.shape[:2])) for g, f in posterior.plausible]
+    sets = [_Drawn(g.transpose(2, 0, 1).__getitem__, f, np.ones(f.shape[:2])) for g, f in posterior.plausible]
     return _summarised(solution, sets, mass)
 
 

@@ -1,6 +1,6 @@
 """Child processes that put the other cores to work while a station catches up, or is scored.
 
-Nothing depends on them. Whatever one of them fails to do is done again in this process, which then reports why.
+Nothing depends on them. What one fails to do is done again in this process, which then reports why.
 """
 
 import math

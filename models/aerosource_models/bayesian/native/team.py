@@ -22,7 +22,7 @@ class Team:
 
     def __init__(self, chains: list[Chain], step: float = FIRST_STEP) -> None:
         self.chains, states = chains, [chain.state for chain in chains]
-        self._anchored = chains[0].problem.anchor_weight.any(axis=1)
+        self._anchored = chains[0].problem.anchor_weight.sum(axis=1) > 0
         h, w, scale = (np.array([getattr(each, name) for each in states]) for name in ("h", "w", "scale"))
         self.learn(Trace(h[:, :, 1:].mT, w, scale, *np.zeros((3, len(chains)))), step)
 
