@@ -163,22 +163,9 @@ def disp(both: Both, data: Path) -> Iterator[Row]:
         for kind in ("con", "unc"):
             table = pd.read_csv(data / f"epa/Dataset-BatonRouge-{kind}.csv", index_col=0)
             table.iloc[:126, :36].to_csv(each.folder / f"{kind}.csv")
-        costs.append(
-            each.aerosource(
-                *[
-                    "fit",
-                    "con.csv",
-                    "unc.csv",
-                    "--sources",
-                    "11",
-                    "--floor",
-                    "-0.2",
-                    "--disp",
-                    "--out",
-                    "disp",
-                ]
-            )
-        )
+        as_given = [] if each.code == FIRST else ["--no-check-values"]  # the first kept every value
+        options = "--sources", 11, "--floor", -0.2, "--disp", "--out", "disp"
+        costs.append(each.aerosource("fit", "con.csv", "unc.csv", *options, *as_given))
         ends = pd.read_csv(each.folder / "disp/disp_intervals.csv").set_index(["source", "dq", "species"])
         found.append(np.array([own.sort_index().to_numpy() for _, own in ends.groupby("source")]))
     then, now = found
