@@ -66,7 +66,7 @@ class SmallStation(SimulatedStation):
 
 def exported(config, line, *more):
     """The bytes that a command such as `export filled` writes, as the frozen digests are kept by command."""
-    words, out = line.split(), config.with_name("out.csv")
+    words, out = line.split(), config.with_name("out.json" if line == "library export" else "out.csv")
     at = 1 if words[0] == "export" else 2
     done = command(*words[:at], config, *words[at:], "--out", out, *more)
     assert done.status == 0, done.text
