@@ -123,6 +123,14 @@ def aligned(rows: int, columns: int) -> Matrix:
     return room[first : first + rows * columns].reshape(rows, columns)
 
 
+@compiled(_nrt=False)
+def copy_into(source: Matrix, target: Matrix) -> None:
+    """Set `target` to `source`."""
+    for k in range(source.shape[0]):
+        for i in range(source.shape[1]):
+            target[k, i] = source[k, i]
+
+
 @compiled()
 def times(left: Matrix, right: Matrix, out: Matrix) -> None:
     """Set `out` (m × n) to `left` (m × k) times `right` (k × n).

@@ -16,7 +16,7 @@ import numpy as np
 
 from aerosource_models.arrays import Indices, Matrix, Vector
 from aerosource_models.compilation import compiled
-from aerosource_models.matmul import aligned, times, times_transposed
+from aerosource_models.matmul import aligned, copy_into, times, times_transposed
 from aerosource_models.pmf.rules import Rules
 
 SWEEPS = 3  # coordinate sweeps in each half step; chosen
@@ -46,17 +46,10 @@ class _Side(NamedTuple):
     multipliers: Matrix  # of each tie: in this sweep, and as last found
 
 
-@_kernel
-def _copy(source: Matrix, target: Matrix) -> None:
-    for k in range(source.shape[0]):
-        for i in range(source.shape[1]):
-            target[k, i] = source[k, i]
-
-
 @_allocating
 def _aligned_copy(table: Matrix) -> Matrix:
     copy = aligned(table.shape[0], table.shape[1])
-    _copy(table, copy)
+    copy_into(table, copy)
     return copy
 
 
@@ -342,20 +335,20 @@ def solve(
         fresh = sources < MANY or restarted or best - loss > SETTLED * loss or iteration % CHECK_EVERY == 0
         if restarted:
             step_limit, step = step, step / 1.5
-            _copy(by_hour.best, g)
-            _copy(by_species.best, f)
+            copy_into(by_hour.best, g)
+            copy_into(by_species.best, f)
             times(f.T, g, fitted)
             _reweight(x, precision, long_samples, cuts, fitted, w, wx)
         else:
             best, q_robust = loss, q
             step, step_limit = min(1.05 * step, step_limit), min(1.01 * step_limit, 1.0)
-            _copy(g, by_hour.best)
-            _copy(f, by_species.best)
+            copy_into(g, by_hour.best)
+            copy_into(f, by_species.best)
             _extrapolate(f, by_species.plain, stride, f_rules.lower, f_rules.upper)
         if iteration % CHECK_EVERY == 0:
             if checked - best <= CHECK_EVERY * tolerance * max(best, 1.0):
                 break
             checked = best
-    _copy(by_hour.best, contributions)
-    _copy(by_species.best, profiles)
+    copy_into(by_hour.best, contributions)
+    copy_into(by_species.best, profiles)
     return iteration, best, q_robust

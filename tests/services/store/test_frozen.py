@@ -59,7 +59,7 @@ def test_this_release_is_frozen():
 
 
 @pytest.mark.filterwarnings("ignore::aerosource.StaleResultsWarning")
-def test_a_frozen_store_exports_what_it_did(config, thawed, expected):
+def test_a_frozen_store_exports_what_it_did(config, thawed, expected, request):
     for line, columns in expected["exports"].items():
         assert columns["rows"], line
         found = columns_of(config, line, "--store", thawed)
@@ -73,9 +73,10 @@ def test_a_frozen_store_exports_what_it_did(config, thawed, expected):
         explained, early = (network["town"].explain(at) for at in ("2025-03-07T21:00", "2025-03-03T10:00Z"))
     told, minutes = ("\n".join(map(str, each.sections)) for each in (explained, early))
     assert "rescale NO3- by 1.1 (lab: why 1) was applied to this hour" in told
-    pending, new_method = explained.warnings
+    pending, *new_method = explained.warnings
     assert pending.startswith("log entry 2 (site: invalidate) is pending")
-    assert new_method.startswith("work is still due")
+    is_older = request.node.callspec.params["config"] != __version__
+    assert [each.startswith("work is still due") for each in new_method] == [True] * is_older
     assert re.search(r"gas +11:00 to 11:05 +5 valid +town/gas.csv:2 … town/gas.csv:6", minutes)
 
 

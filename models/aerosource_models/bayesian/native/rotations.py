@@ -19,7 +19,7 @@ from aerosource_models.bayesian.native.profiles import carry_local_scales, profi
 from aerosource_models.bayesian.native.series import series_density, series_slope
 from aerosource_models.bayesian.native.state import State, kernel
 from aerosource_models.bayesian.problem import SCALE_SPREAD, Problem
-from aerosource_models.matmul import times, times_transposed
+from aerosource_models.matmul import copy_into, times, times_transposed
 
 AT_BOUND = 1e-5  # share of a step, within which a bound counts as reached
 MOST_TERMS = 30  # of the series of exp(tA); a rotation that needs more is far too long
@@ -162,19 +162,12 @@ def rotate(rng: Generator, problem: Problem, state: State, glide: Glide, terms: 
         log_ratio -= series_density(walk, problem.log_scale, state.h[k], state.scale[k], stretch, terms)
     if not accepts(rng, log_ratio):
         return False
-    _copy(path.h, state.h)
-    _copy(path.w, state.w)
-    _copy(local, state.local)
+    copy_into(path.h, state.h)
+    copy_into(path.w, state.w)
+    copy_into(local, state.local)
     for k in range(sources):
         state.scale[k] = path.scale[k]
     return True
-
-
-@kernel
-def _copy(source: Matrix, target: Matrix) -> None:
-    for k in range(source.shape[0]):
-        for i in range(source.shape[1]):
-            target[k, i] = source[k, i]
 
 
 @kernel
@@ -295,7 +288,7 @@ def _advance(path: _Path, time: float) -> bool:
         if size < 1e-12:
             times(forward, path.w, path.rate_w)
             times(back, path.h, path.rate_h)
-            _copy(path.rate_w, path.w)
-            _copy(path.rate_h, path.h)
+            copy_into(path.rate_w, path.w)
+            copy_into(path.rate_h, path.h)
             return True
     return False
