@@ -25,13 +25,37 @@ CLOCK_BEHIND = """\
 import time, types, aerosource.clock
 aerosource.clock.time = types.SimpleNamespace(time=lambda: time.time() - {seconds})
 """
+JOBS_HELD = """\
+import os, time
+from aerosource.console.jobs import Jobs
+
+def start(self, job, work, start=Jobs.start):
+    def held(on_progress):
+        result = work(on_progress)
+        while os.path.exists({flag!r}):
+            on_progress("held", 1, 2)
+            time.sleep(0.05)
+        return result
+    return start(self, job, held)
+
+Jobs.start = start
+"""
+
+
+def hold_jobs(config):
+    """In a console that is served after this, no job ends until the returned file is deleted."""
+    (flag := config.with_name("jobs.held")).touch()
+    return flag
 
 
 def _environment(folder):
     """If a test has set this process's clock, a new process gets the same."""
-    if clock.time is time:
+    changes = "" if clock.time is time else CLOCK_BEHIND.format(seconds=time.time() - float(clock.now()))
+    if (flag := folder / "jobs.held").exists():
+        changes += JOBS_HELD.format(flag=str(flag))
+    if not changes:
         return None
-    (folder / "sitecustomize.py").write_text(CLOCK_BEHIND.format(seconds=time.time() - float(clock.now())))
+    (folder / "sitecustomize.py").write_text(changes)
     paths = filter(None, [str(folder), os.environ.get("PYTHONPATH")])
     return os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
 

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 from aerosource.console.accounts import add_account
 from support.commands import says
-from support.console import DESKTOP, PHONE, Served, Visit, client_with_token, fill, finished_job
+from support.console import DESKTOP, PHONE, Served, Visit, client_with_token, fill, finished_job, hold_jobs
 from support.processes import wait_for
 from support.servers.process import HOST, free_port
 from support.servers.receivers import Webhook, route
@@ -215,6 +215,7 @@ def test_sources_are_read_edited_previewed_accepted_and_rolled_back(winter, visi
 
 @on_both
 def test_a_range_is_selected_previewed_through_a_reload_and_corrected(winter, visiting, device):
+    held = hold_jobs(winter.config)
     served, visit = visiting(winter, device)
     page = visit.open(f"{HOME}/data?days=92")
     assert all(text in page.inner_text("#readings") for text in ("Coverage", "Below limit", ".csv, line"))
@@ -230,6 +231,7 @@ def test_a_range_is_selected_previewed_through_a_reload_and_corrected(winter, vi
     visit.follow(visit.button("Preview"))
     page.reload()
     expect(page.locator("#progress progress")).to_be_visible()
+    held.unlink()
     expect(page.locator("#plan")).to_contain_text("nitrate")
     assert HOSTILE in visit.drawn().inner_text("#pending")
     assert visit.blemishes() == []
