@@ -3,7 +3,7 @@
 import os
 
 from aerosource.cli.main import main
-from aerosource.garbage import collect_seldom
+from aerosource.process import collect_seldom
 
 # When it is loaded, BLAS starts a thread for each of the host's cores, whatever the container's limit.
 BLAS_THREADS = "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS"

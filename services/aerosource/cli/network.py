@@ -16,6 +16,7 @@ from aerosource.cli.flags import with_flags
 from aerosource.cli.opening import chosen
 from aerosource.cli.options import Config, StationName, StoreLocation, TimeLimit, out_file
 from aerosource.errors import InputError, ServerError
+from aerosource.process import give_way
 from aerosource.runner import LOOPBACK, TIME_LIMIT
 
 app = typer.Typer()
@@ -97,6 +98,7 @@ def refitter(
     host: Host = LOOPBACK,
 ) -> None:
     """Do the fits that are due, and revise past hours. Several refitters may run at once."""
+    give_way()
     with aerosource.open_network(config, store) as network, _as_service("refitter") as stop:
         network.refitter(time_limit=time_limit, stop=stop, port=port, host=host)
 

@@ -13,7 +13,7 @@ import aerosource
 from aerosource import clock
 from aerosource.api.run import CaughtUp, Following, Message, News
 from aerosource.errors import InputError, ServerError
-from aerosource.garbage import collect_seldom
+from aerosource.process import collect_seldom
 from aerosource.times import Seconds
 from aerosource_models.progress import OnProgress
 

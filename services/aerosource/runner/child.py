@@ -14,9 +14,8 @@ from multiprocessing.process import BaseProcess
 from types import ModuleType
 from typing import Any, TypeVar, cast
 
-from aerosource.garbage import collect_seldom
+from aerosource.process import collect_seldom, give_way
 
-NICENESS = 5  # so that a worker on the same machine comes first
 _starting = threading.Lock()
 
 Outcome = TypeVar("Outcome")
@@ -105,7 +104,7 @@ def _serve(pipe: Connection) -> None:
         signal.signal(number, signal.SIG_IGN)
     if os.name == "posix":
         os.setpgid(0, 0)
-        os.nice(NICENESS)
+    give_way()
     collect_seldom()
     threading.Thread(target=_end_with_parent, daemon=True).start()
     with suppress(EOFError, OSError):  # the parent has gone, perhaps within a message

@@ -42,22 +42,26 @@ class ChangedHours(NamedTuple):
 
 
 def queue_changes(connection: Connection, station: str, changes: Changes) -> None:
-    """A window is published with its last hour. An episode is with its first, or with any while it is open.
+    """A window is published with its last hour. An episode is with its first, and with its newest.
 
     A decision may rename sources in every hour.
     """
     hours = {*changes.touched, *(revision.hour for revision in changes.revisions)}
     hours.update(refit.window_end - 1 for refit in changes.refits)
     for key, (episode, withdrawn) in changes.detected.episodes.items():
-        if key in changes.detected.going_on and changes.progress:
-            hours.add(min(changes.progress.episodes_until, episode.until + LONGEST_UNOBSERVED) - 1)
-            continue
-        hours.add(episode.start)
-        if episode.of_air and episode.severity == "alert" and changes.progress:
-            # Each hour's point lists the episodes that are open in it.
-            end = min(episode.until + LONGEST_UNOBSERVED, changes.progress.episodes_until)
-            during = range(episode.start, end)
-            hours.update(during if episode.closed or withdrawn else during[-HOURS_AT_ONCE:])
+        listed = (
+            episode.of_air and episode.severity == "alert"
+        )  # by the point of each hour in which it is open
+        end = (
+            min(episode.until + LONGEST_UNOBSERVED, changes.progress.episodes_until)
+            if changes.progress
+            else 0
+        )
+        if key in changes.detected.going_on and end:
+            hours.update([end - 1], range(episode.until, end) if listed and episode.closed else ())
+        else:
+            during = range(episode.start, end if listed else 0)
+            hours.update([episode.start], during if episode.closed or withdrawn else during[-HOURS_AT_ONCE:])
     days = [list(group) for _, group in groupby(sorted(hours), midnight_before)]
     spans = [range(each[0], each[-1] + 1) for each in days]
     if any(each.kind != "dismiss" and not each.only_proposes for each in changes.decisions):
@@ -102,8 +106,8 @@ class InfluxOutbox:
 
     def __init__(self, database: Database, stations: Collection[str]) -> None:
         self._database = database
-        self._stations = sorted(stations)
-        self._ours = _outbox.station.in_(self._stations)
+        self._stations = frozenset(stations)
+        self._others: set[str] = set()  # that have had rows; a query that names all of ours is slow
         self._leases = Leases(database, "influxdb")
 
     def close(self) -> None:
@@ -111,11 +115,12 @@ class InfluxOutbox:
 
     def depth(self) -> int:
         with self._database.reading() as connection:
-            return connection.execute(select(func.count()).where(self._ours)).scalar_one()
+            counts = connection.execute(select(_outbox.station, func.count()).group_by(_outbox.station))
+            return sum(count for station, count in counts if station in self._stations)
 
     def queue_rebuild(self) -> None:
         """Have our stations erased, and then sent again."""
-        for station in self._stations:
+        for station in sorted(self._stations):
             with self._database.writing() as connection:
                 queue_anew(connection, station)
 
@@ -127,15 +132,21 @@ class InfluxOutbox:
             with self._database.writing() as connection:
                 _queue_every_day(connection, station)
 
-    def take(self, skip: Collection[str] = ()) -> list[ChangedHours]:
+    def take(self, skip: Collection[str] = (), whole_days: bool = True) -> list[ChangedHours]:
         """Lease some stations, and return their most urgent rows: single hours first, then newer days."""
         length = _outbox.end - _outbox.start
         urgent = select(schema.outbox).order_by(length, _outbox.day.desc()).limit(HOURS_AT_ONCE)
-        free = urgent.where(self._ours, _outbox.station.not_in(self._leases.held_by_others()))
-        if skip:
-            free = free.where(_outbox.station.not_in(skip))
+        if not whole_days:
+            urgent = urgent.where(length.between(1, HOURS_PER_DAY - 1))
+        free = urgent.where(_outbox.station.not_in(self._leases.held_by_others()))
         with self._database.reading() as connection:
-            wanted = _one_batch(ChangedHours(*row) for row in connection.execute(free).all())
+            while True:
+                left = {*skip, *self._others}
+                rows = connection.execute(free.where(_outbox.station.not_in(left)) if left else free).all()
+                if not (others := {row.station for row in rows} - self._stations):
+                    break
+                self._others |= others
+        wanted = _one_batch(ChangedHours(*row) for row in rows)
         if not wanted:
             return []
         with self._database.writing() as connection:
@@ -153,12 +164,12 @@ class InfluxOutbox:
         )
         with self._database.writing() as connection:
             kept = self._leases.release(connection)
+            if done := [entry._asdict() for entry in sorted(entries) if entry.station in kept]:
+                connection.execute(sent, done)
             for entry in sorted(entries):
                 if entry.station not in kept:  # our write may have landed on top of a newer sender's
                     _queue(connection, entry.station, [range(entry.start, entry.end)])
-                    continue
-                connection.execute(sent, entry._asdict())
-                if entry.day == WHOLE:
+                elif entry.day == WHOLE:
                     _queue_every_day(connection, entry.station)
 
     def give_up(self) -> None:
@@ -167,11 +178,12 @@ class InfluxOutbox:
 
 
 def _one_batch(entries: Iterable[ChangedHours]) -> list[ChangedHours]:
+    """Parts of days do not wait for whole ones."""
     batch: list[ChangedHours] = []
     hours = 0
     for entry in entries:
         hours += entry.hours
-        if hours > HOURS_AT_ONCE:
+        if hours > HOURS_AT_ONCE or (batch and batch[0].hours < entry.hours == HOURS_PER_DAY):
             break
         batch.append(entry)
     return batch

@@ -119,6 +119,14 @@ _READINGS_BETWEEN = (
     .where(_readings.instrument.in_(bindparam("instruments", expanding=True)), _between(_readings.start))
     .order_by(_readings.seen)
 )
+_version = schema.readings.alias()
+_READINGS_REACHING = _READINGS_BETWEEN.where(  # some version of the sample does
+    exists().where(
+        *_visible(_version),
+        *(_version.c[key] == _readings[key] for key in ("instrument", "start")),
+        _version.c.end >= bindparam("reach"),
+    )
+)
 _REFITS_FROM = _all(schema.refits, "model").where(
     schema.refits.c.inputs.in_(bindparam("inputs", expanding=True))
 )
@@ -201,20 +209,20 @@ class Snapshot:
 
     def readings_between(self, instruments: Collection[str], start: Hour, end: Hour) -> Iterator[Reading]:
         """The last seen of each sample that starts in these hours, withdrawals included."""
-        found = self._every_version(instruments, start_of(start), start_of(end))
+        found = self._rows(
+            _READINGS_BETWEEN, instruments=[*instruments], low=start_of(start), high=start_of(end)
+        )
         return map(rows.reading_from, {(row["instrument"], row["start"]): row for row in found}.values())
 
     def readings_touching(
         self, instruments: Collection[str], start: Hour, end: Hour
     ) -> tuple[list[Reading], set[Hour]]:
         """The last seen of each sample in these hours, and the hours that any version ever touched."""
-        found = list(self._every_version(instruments, start_of(start) - LONGEST_SAMPLE, start_of(end)))
+        bounds = {"low": start_of(start) - LONGEST_SAMPLE, "high": start_of(end), "reach": start_of(start)}
+        found = list(self._rows(_READINGS_REACHING, instruments=[*instruments], **bounds))
         last = {(row["instrument"], row["start"]): row for row in found}.values()
         spans = (range(max(hour_of(row["start"]), start), min(hour_from(row["end"]), end)) for row in found)
         return [rows.reading_from(row) for row in last if row["end"] >= start_of(start)], set().union(*spans)
-
-    def _every_version(self, instruments: Collection[str], low: Seconds, high: Seconds) -> Iterator[rows.Row]:
-        return self._rows(_READINGS_BETWEEN, instruments=list(instruments), low=low, high=high)
 
     def libraries(self) -> dict[str, Library]:
         """By version, oldest first."""

@@ -17,11 +17,16 @@ from aerosource.times import HOURS_PER_DAY, SECONDS_PER_DAY, Hour, Seconds, star
 
 TICK = 1e-3  # s, the least time between two commits of a station
 _stations, _now = schema.stations.c, bindparam("now", type_=Double)
-_ADVANCE = update(schema.stations).where(_stations.station == bindparam("name"))
-_ADVANCE_FROM = _ADVANCE.where(_stations.sequence == bindparam("expected"))
-_STAMP = _ADVANCE.values(
-    last_commit=case((_stations.last_commit + TICK > _now, _stations.last_commit + TICK), else_=_now)
-).returning(_stations.last_commit)
+_STAMP = (
+    update(schema.stations)
+    .where(_stations.station == bindparam("name"))
+    .values(last_commit=case((_stations.last_commit + TICK > _now, _stations.last_commit + TICK), else_=_now))
+    .returning(_stations.last_commit)
+)
+_ADVANCE_FROM = _STAMP.where(_stations.sequence == bindparam("expected"))
+_ADVANCE_FOR_FIT = _STAMP.values(sequence=_stations.sequence + 1, due_at=0).returning(
+    _stations.sequence, _stations.progress
+)
 
 
 class StaleStationError(Exception):
@@ -94,8 +99,8 @@ class Store:
             values |= {"progress": rows.progress_row(progress), "due_at": progress.due_at}
             values |= {"runner_settings": runner_settings, "overdue_at": overdue_at}
         with self.database.writing() as connection:
-            _advance(connection, station, sequence, values)
-            _write(connection, station, changes, sequence + 1)
+            committed = _advance(connection, station, sequence, values)
+            _write(connection, station, changes, sequence + 1, committed)
             if states := rows.file_rows(station, files or {}):
                 connection.execute(overwriting(connection.dialect.name, schema.files), states)
         return sequence + 1
@@ -118,26 +123,27 @@ class Store:
 
         It is keyed by its inputs, so nothing outdates it but a rename since the progress at which it `began`.
         """
-        step = _ADVANCE.values(sequence=_stations.sequence + 1, due_at=0)
         with self.database.writing() as connection:
-            row = connection.execute(
-                step.returning(*_stations["sequence", "progress"]), {"name": station}
-            ).first()
+            row = connection.execute(_ADVANCE_FOR_FIT, {"name": station, "now": clock.now()}).first()
             if row is None or (began and rows.progress_from(row.progress or {}).naming != began.naming):
                 raise StaleStationError(station)
             sequence: int = row.sequence
-            _write(connection, station, fitted, sequence)
+            _write(connection, station, fitted, sequence, row.last_commit)
         return sequence
 
 
-def _advance(connection: Connection, station: str, sequence: int, values: dict[str, object]) -> None:
+def _advance(connection: Connection, station: str, sequence: int, values: dict[str, object]) -> Seconds:
+    """Returns the `commit_time`."""
     if sequence == 0:
         try:
             connection.execute(insert(schema.stations), {"station": station, **values})
         except IntegrityError:
             raise StaleStationError(station) from None
-    elif connection.execute(_ADVANCE_FROM, {"name": station, "expected": sequence, **values}).rowcount != 1:
+        return commit_time(connection, station)
+    given = {"name": station, "expected": sequence, "now": clock.now(), **values}
+    if (committed := connection.scalar(_ADVANCE_FROM, given)) is None:
         raise StaleStationError(station)
+    return Seconds(committed)
 
 
 def commit_time(connection: Connection, station: str) -> Seconds:
@@ -148,8 +154,8 @@ def commit_time(connection: Connection, station: str) -> Seconds:
     return Seconds(connection.execute(_STAMP, {"name": station, "now": clock.now()}).scalar_one())
 
 
-def _write(connection: Connection, station: str, changes: Changes, sequence: int) -> None:
-    committed, detected = commit_time(connection, station), changes.detected
+def _write(connection: Connection, station: str, changes: Changes, sequence: int, committed: Seconds) -> None:
+    detected = changes.detected
 
     def stamped(table: Table, records: Sequence[rows.Row]) -> list[rows.Row]:
         shared = {"station": station} | ({"committed": committed} if "committed" in table.c else {})

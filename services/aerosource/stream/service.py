@@ -12,7 +12,7 @@ from contextlib import ExitStack
 from typing import TypeVar
 
 from aerosource.errors import ServerError
-from aerosource.garbage import COLLECT_AFTER
+from aerosource.process import COLLECT_AFTER
 from aerosource.stream.monitor import Monitor
 
 RETRY_AFTER = 1  # s

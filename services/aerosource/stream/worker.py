@@ -60,6 +60,7 @@ class Worker:
         self._topics.ensure()
         if records := self._subscription.batch(TICK):
             self._handle(records)
+            self._service.announce_results()
         self._subscription.done()
         if self._layout != self._subscription.layout():
             self._layout = self._subscription.layout()
@@ -139,12 +140,12 @@ class Worker:
             if name not in paused and name in self._stations and self._subscription.lag_of(name) == 0:
                 self._service.safe_point()
                 self._change(name, issue)
+                self._service.announce_results()
 
     def _change(self, name: str, change: Callable[[StationState], None]) -> bool:
         """Returns False after an internal fault."""
         with self._backoff.on_fault(name):
             _commit(self._stations[name], change)
-            self._service.announce_results()
             return True
         self._service.monitor.counts["faults"] += 1
         return False

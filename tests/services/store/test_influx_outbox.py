@@ -33,7 +33,18 @@ def test_changes_to_one_day_share_a_row(store, senders):
 def test_a_new_hour_goes_before_a_backlog(store, senders):
     touch(store, "a", range(240))
     touch(store, "b", [100])
-    assert spans(senders[0].take()) == [("b", 100, 101), ("a", 216, 240)]
+    taken = senders[0].take()
+    assert spans(taken) == [("b", 100, 101)]
+    senders[0].finish(taken)
+    assert senders[0].take(whole_days=False) == []
+    assert spans(senders[0].take()) == [("a", 216, 240), ("a", 192, 216)]
+
+
+def test_the_rows_of_other_stations_are_left_and_hold_none_up(store, senders):
+    for number in range(100):
+        touch(store, f"other {number}", [5])
+    touch(store, "a", [5, 6])
+    assert (senders[0].depth(), spans(senders[0].take())) == (1, [("a", 5, 7)])
 
 
 def test_an_hour_that_changes_while_it_is_sent_is_sent_again(store, senders):

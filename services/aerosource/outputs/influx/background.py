@@ -13,8 +13,7 @@ from aerosource.outputs.influx.client import SetupError
 from aerosource.outputs.influx.points import service_point
 from aerosource.outputs.influx.sender import Sender
 
-LOOK_EVERY = 0.5  # s, for rows that other processes have left
-GATHER = 0.1  # s for which hours that keep coming collect, as a batch of one costs as much as several
+LOOK_EVERY = 0.5  # s, for other processes' rows, and for those of a burst, which are cheaper in batches
 RETRY_AFTER = 2  # s
 AFTER_A_SETUP_ERROR = 10  # s, as a person has to mend it
 REPORT_EVERY = 15  # s
@@ -30,13 +29,14 @@ class BackgroundSender:
         self.problem = ""
         self._role = role
         self._figures = figures
-        self._reported = -float("inf")
+        self._reported = self._woken = -float("inf")
         self._wake = threading.Event()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="influxdb", daemon=True)
         self._thread.start()
 
     def wake(self) -> None:
+        self._woken = time.monotonic()
         self._wake.set()
 
     def close(self) -> None:
@@ -48,7 +48,9 @@ class BackgroundSender:
         while not self._stopping.is_set():
             self._wake.clear()
             try:
-                sent = self.sender.send_some()
+                # While its hours keep coming, a worker leaves backlogs to the refitters, which make them.
+                is_busy = self._role == "worker" and time.monotonic() - self._woken < LOOK_EVERY
+                sent = self.sender.send_some(whole_days=not is_busy)
                 sent |= self._report()
             except Exception as error:
                 if str(error) != self.problem:
@@ -60,10 +62,8 @@ class BackgroundSender:
             if sent and self.problem:
                 _log.info("InfluxDB is being written again")
                 self.problem = ""
-            if not sent:
+            if self.sender.had_room:
                 self._wake.wait(LOOK_EVERY)
-            elif self._wake.is_set() and self.sender.had_room:
-                self._stopping.wait(GATHER)
 
     def _report(self) -> bool:
         if time.monotonic() - self._reported < REPORT_EVERY:

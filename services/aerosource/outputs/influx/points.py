@@ -17,7 +17,7 @@ from aerosource.station.decisions.advice import rejection
 from aerosource.station.library import UNEXPLAINED, Library
 from aerosource.station.readings.reading import Reading
 from aerosource.station.state.episode import Alert, Episode
-from aerosource.station.state.records import PMF, Decision, Origin, Refit, Revision, source_names
+from aerosource.station.state.records import PMF, Decision, Origin, Refit, Revision, names_by_id, source_names
 from aerosource.times import SECONDS_PER_HOUR, Hour, Seconds, start_of
 from aerosource_models.apportionment.apportion import Basis
 from aerosource_models.apportionment.means import not_apportioned
@@ -43,10 +43,11 @@ _BASES, _ORIGINS = ([each.name.lower() for each in kind] for kind in (Basis, Ori
 class Labels:
     """The names, colours and series of one library's results. The sources end with `unexplained`.
 
-    `sums` has the series of each category, with the positions of its sources.
+    `names` are by the sources' ids. `sums` has the series of each category, with its sources' positions.
     """
 
     station: str
+    names: dict[str, str]
     sources: list[str]
     colours: list[str]
     contributions: list[str]
@@ -63,6 +64,7 @@ class Labels:
             sums.setdefault(series("category", station=station, category=category, model=model), []).append(k)
         return cls(
             station,
+            names_by_id(library, decisions),
             names,
             list(source_colours(names).values()),
             [series("contribution", station=station, source=name, model=model) for name in names],

@@ -49,9 +49,9 @@ class Sender:
                 raise InputError(str(error)) from None
             self._checked = True
 
-    def send_some(self) -> bool:
+    def send_some(self, whole_days: bool = True) -> bool:
         """Send one batch. Returns whether there was one."""
-        return self._attempt(self._send)
+        return self._attempt(lambda: self._send(whole_days))
 
     def send_point(self, point: Point) -> None:
         """Write a point that is not from the store."""
@@ -91,10 +91,11 @@ class Sender:
             self._all_queued = False
         return bool(points)
 
-    def _send(self) -> bool:
-        if not (entries := self.outbox.take(skip=self._backoff.paused())):
-            return False
+    def _send(self, whole_days: bool) -> bool:
+        entries = self.outbox.take(self._backoff.paused(), whole_days)
         self.had_room = sum(entry.hours for entry in entries) < HOURS_AT_ONCE / 2
+        if not entries:
+            return False
         updates = {}
         with self._store.database.reading() as connection:
             for entry in entries:

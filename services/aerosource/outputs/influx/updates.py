@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from itertools import groupby
 
 from aerosource.config import StationSettings
 from aerosource.outputs.influx import points
 from aerosource.outputs.influx.freshness import Freshness
 from aerosource.outputs.influx.protocol import Point, deletion
-from aerosource.station.state.episode import LONGEST_UNOBSERVED
+from aerosource.station.state.episode import LONGEST_UNOBSERVED, Episode
 from aerosource.station.state.records import PMF, Decision, Refit, Revision, as_alert
 from aerosource.store.influx_outbox import WHOLE, ChangedHours
 from aerosource.store.name_check import refuse_lost_instruments
@@ -44,11 +44,12 @@ class Updates:
         in_effect = snapshot.episodes_touching(entry.start - LONGEST_UNOBSERVED, entry.end)
         outdated = snapshot.episodes_ever_starting(entry.start, entry.end)
         decisions = snapshot.decisions() if history or in_effect or outdated else []
-        libraries = cache(snapshot.library)
+        labels_of = partial(self._labels_of, station, decisions, snapshot)
         episodes, earlier = (
-            [as_alert(station, each, libraries, decisions) for each in some] for some in (in_effect, outdated)
+            [as_alert(station, each, lambda version: labels_of(version, PMF).names) for each in some]
+            for some in (in_effect, outdated)
         )
-        own = [each for each in episodes if entry.start <= each.episode.start or not each.episode.closed]
+        own = [each for each in episodes if _is_published(each.episode, entry)]
         current, former = ([points.episode_point(each, settings) for each in some] for some in (own, earlier))
 
         timeline = snapshot.timeline(settings)
@@ -61,7 +62,7 @@ class Updates:
         for _, group in groupby(history, lambda revision: (revision.model, revision.hour)):
             revisions = list(group)
             for revision in revisions:
-                labels = self._labels_of(station, revision, decisions, snapshot)
+                labels = labels_of(revision.library, revision.model)
                 stands = revision is revisions[-1] and revision.hour not in withdrawn
                 (current if stands else former).extend(
                     points.result_points(revision, labels, settings, episodes, stale_at(revision.hour))
@@ -84,14 +85,16 @@ class Updates:
         return Update(_deletions(station, former, current), current)
 
     def _labels_of(
-        self, station: str, revision: Revision, decisions: list[Decision], snapshot: Snapshot
+        self, station: str, decisions: list[Decision], snapshot: Snapshot, library: str, model: str
     ) -> points.Labels:
-        held, key = self._labels[station], (revision.library, revision.model, len(decisions))
+        held, key = self._labels[station], (library, model, len(decisions))
         if key not in held:
-            held[key] = points.Labels.of(
-                station, snapshot.library(revision.library), decisions, revision.model
-            )
+            held[key] = points.Labels.of(station, snapshot.library(library), decisions, model)
         return held[key]
+
+
+def _is_published(episode: Episode, entry: ChangedHours) -> bool:
+    return entry.start <= episode.start or episode.until <= entry.end or not episode.closed
 
 
 def _rolling_fit_of(last_hour: Revision, fits: list[Refit]) -> Refit | None:

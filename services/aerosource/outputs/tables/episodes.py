@@ -12,7 +12,7 @@ from aerosource.outputs.tables.regional_events import LONGEST_LEAD, is_regional,
 from aerosource.outputs.tables.responses import inherited_responses, latest_responses, response_cells
 from aerosource.station.episodes.tracking import alert_of, replay
 from aerosource.station.state.episode import Alert, Episode
-from aerosource.station.state.records import as_alert
+from aerosource.station.state.records import as_alert, names_by_id
 from aerosource.store.episode_record import Response
 from aerosource.store.snapshot import Snapshot
 from aerosource.store.store import Store
@@ -33,8 +33,9 @@ def episodes_of(snapshot: Snapshot, settings: StationSettings, first_issues: boo
 
 def named(snapshot: Snapshot, station: str, episodes: Collection[Episode]) -> list[Alert]:
     """With their ids and today's names. It does not load the station, so it is quick."""
-    decisions, library = snapshot.decisions() if episodes else [], cache(snapshot.library)
-    return [as_alert(station, each, library, decisions) for each in episodes]
+    decisions = snapshot.decisions() if episodes else []
+    names = cache(lambda version: names_by_id(snapshot.library(version), decisions))
+    return [as_alert(station, each, names) for each in episodes]
 
 
 def responses_of(

@@ -16,7 +16,7 @@ from aerosource.station.state.baseline import BASELINE_HOURS, UPDATE_DAYS
 from aerosource.station.state.episode import QUIET_HOURS, Alert, DayEpisodes, Episode, Topic
 from aerosource.station.state.episode_cache import LOOKBACK
 from aerosource.station.state.missed_samples import missed_samples, samplers, turnaround_days
-from aerosource.station.state.records import PMF, Revision, as_alert
+from aerosource.station.state.records import PMF, Revision, as_alert, names_by_id
 from aerosource.station.state.station import StationState
 from aerosource.station.state.swaps import swap_dismissals, swaps_of
 from aerosource.times import (
@@ -233,7 +233,9 @@ def repeats(episode: Episode, earlier: Episode, gone: bool) -> bool:
 
 
 def alert_of(station: StationState, episode: Episode) -> Alert:
-    return as_alert(station.name, episode, station.library, station.decisions)
+    return as_alert(
+        station.name, episode, lambda version: names_by_id(station.library(version), station.decisions)
+    )
 
 
 def replay(station: StationState, results: Mapping[Hour, Revision]) -> Detected:

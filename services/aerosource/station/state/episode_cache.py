@@ -20,6 +20,7 @@ class EpisodeCache:
         self._archive = archive
         self._unsaved = EpisodeChanges()
         self._baselines: dict[str, Baseline] = {}
+        self._days: tuple[Hour, DayEpisodes, dict[Hour, DayEpisodes]] | None = None  # as last asked for
 
     def unsaved(self) -> EpisodeChanges:
         """Hand over all that has changed since the last call."""
@@ -46,13 +47,19 @@ class EpisodeCache:
         """The episodes of the last day before this hour, and of each day from it on. All must be saved."""
         if self._archive is None:
             return DayEpisodes(), {}
-        with self._archive() as archive:
-            return archive.episodes_by_day(start)
+        if self._days is None or self._days[0] != start:
+            with self._archive() as archive:
+                self._days = start, *archive.episodes_by_day(start)
+        return self._days[1], dict(self._days[2])
 
     def record_day(self, day: Hour, new: DayEpisodes, old: DayEpisodes, gone: Iterable[Episode]) -> None:
         """Replace a day's `old` episodes by the `new`, and withdraw those that are `gone`."""
         unsaved, known = self._unsaved, {each.key: each for each in old.final}
         unsaved.days[day] = new
+        if self._days and day >= self._days[0]:
+            self._days[2][day] = new
+        else:
+            self._days = None
         for each in gone:
             unsaved.episodes[each.key] = each, True
             unsaved.going_on.discard(each.key)
@@ -97,7 +104,7 @@ class EpisodeCache:
 
 
 def _goes_on(old: Episode | None, new: Episode) -> bool:
-    """Whether an episode is still open, with the same severity and library."""
-    if old is None or old.closed or new.closed:
+    """Whether an open episode has only grown or ended, with the same severity and library."""
+    if old is None or old.closed or (new.closed and new.until < old.until):
         return False
     return (old.severity, old.peak.library) == (new.severity, new.peak.library)

@@ -285,13 +285,14 @@ def source_names(library: Library, decisions: Sequence[Decision]) -> list[str]:
     return names
 
 
-def as_alert(
-    station: str, episode: Episode, libraries: Callable[[str], Library], decisions: Sequence[Decision]
-) -> Alert:
-    """An episode with its alert id, and the name that users see. `libraries` looks up a version."""
-    library = libraries(episode.peak.library) if episode.peak.library else None
-    names = zip(library.sources, source_names(library, decisions), strict=True) if library else ()
-    name = next((name for source, name in names if source.id == episode.topic.subject), episode.topic.subject)
+def names_by_id(library: Library, decisions: Sequence[Decision]) -> dict[str, str]:
+    return dict(zip((each.id for each in library.sources), source_names(library, decisions), strict=True))
+
+
+def as_alert(station: str, episode: Episode, names: Callable[[str], Mapping[str, str]]) -> Alert:
+    """An episode with its alert id, and the name that users see. `names` gives a version's `names_by_id`."""
+    subject, version = episode.topic.subject, episode.peak.library
+    name = names(version).get(subject, subject) if version else subject
     return Alert(alert_id(station, episode.key), station, name, episode)
 
 
@@ -354,7 +355,7 @@ class EpisodeChanges:
     days: dict[Hour, DayEpisodes] = field(default_factory=dict)
     baselines: dict[str, Baseline] = field(default_factory=dict)
     episodes: dict[str, tuple[Episode, bool]] = field(default_factory=dict)
-    going_on: set[str] = field(default_factory=set)  # those of them that change nothing in earlier hours
+    going_on: set[str] = field(default_factory=set)  # those of them that change nothing before their end
     alerts: list[Alert] = field(default_factory=list)
 
 

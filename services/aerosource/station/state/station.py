@@ -46,6 +46,8 @@ from aerosource.times import (
     midnight_before,
     start_of,
 )
+from aerosource_models.apportionment.imputation import REACH
+from aerosource_models.monitoring.findings import LOOKBACK as FAULTS_LOOKBACK
 
 METHOD = 6  # raise it when a change to the science means that stored results must be recomputed
 EPISODE_METHOD = 4  # likewise, for episodes alone
@@ -94,7 +96,8 @@ class StationState:
         self._archive = archive
         self._drafts = {draft.inputs: draft for draft in summary.drafts}
         self._libraries: dict[str, Library] = {}
-        self._refits: dict[str, Refit | None] = {}
+        self._refits: dict[str, Refit] = {}
+        self._unfitted: set[str] = set()  # the inputs of which the archive has no refit
         self._attempts: list[Attempt] | None = None
         self.latest_revisions = {model: LatestRevisions(model, archive) for model in MODELS}
         self.episode_cache = EpisodeCache(archive)
@@ -193,6 +196,7 @@ class StationState:
         self._libraries |= {library.version: library for library in fitted.libraries}
         self._drafts |= {draft.inputs: draft for draft in fitted.drafts}
         self._refits |= {refit.inputs: refit for refit in fitted.refits}
+        self._unfitted -= {refit.inputs for refit in fitted.refits}
         if any(refit.model == BAMF_HS for refit in fitted.refits):
             self._attempts = None
 
@@ -309,7 +313,7 @@ class StationState:
         self._forget_refits_before(hour)
 
     def _forget_refits_before(self, hour: Hour) -> None:
-        self._refits = {key: each for key, each in self._refits.items() if each and each.window_end >= hour}
+        self._refits = {key: each for key, each in self._refits.items() if each.window_end >= hour}
 
     def rest(self) -> None:
         """Keep only what the next hour needs. Everything must have been saved."""
@@ -317,7 +321,7 @@ class StationState:
         day = midnight_before(watermark - 1)
         self._forget_refits_before(day)
         self.timeline.keep_only(day - LOOKBACK, watermark + HOURS_PER_DAY)
-        self.timeline.means.keep_only(day - LOOKBACK, watermark)
+        self.timeline.means.keep_only(day - REACH - FAULTS_LOOKBACK, watermark)
         self.latest_revisions[PMF].forget_before(midnight_before(watermark - HOURS_PER_DAY))
         self.latest_revisions[BAMF_HS].forget_before(ALL_TIME.stop)
         self._libraries = {v: each for v, each in self._libraries.items() if v == self.progress.library}
@@ -392,10 +396,11 @@ class StationState:
     def refits_of(self, library: Library, window_ends: Iterable[Hour]) -> list[Refit]:
         """The refits of those of these windows that have been fitted, in the same order."""
         wanted = [self.refit_inputs(library.version, end) for end in window_ends]
-        unknown = [inputs for inputs in wanted if inputs not in self._refits]
+        unknown = [inputs for inputs in wanted if inputs not in self._refits and inputs not in self._unfitted]
         if unknown and self._archive:
             with self._archive() as archive:
-                self._refits |= dict.fromkeys(unknown) | archive.refits_from(unknown, PMF)
+                self._refits |= archive.refits_from(unknown, PMF)
+            self._unfitted |= {*unknown} - self._refits.keys()
         return [refit for inputs in wanted if (refit := self._refits.get(inputs))]
 
     def bayesian_attempts(self) -> list[Attempt]:
