@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from aerosource.errors import InputError, ServerError
 
@@ -29,13 +29,18 @@ class Backoff:
         self._until = {station: until for station, until in self._until.items() if until > time.monotonic()}
         return set(self._until)
 
-    @contextmanager
-    def on_fault(self, station: str) -> Iterator[None]:
-        """Report a fault and pause the station. Trouble with a server or the settings is raised."""
-        try:
-            yield
-        except (InputError, ServerError):
-            raise
-        except Exception:
-            self._report(station)
-            self.pause(station)
+    def on_fault(self, station: str) -> AbstractContextManager[None]:
+        """Report a fault and pause the station."""
+        return ignoring_faults(lambda: self._report(station), lambda: self.pause(station))
+
+
+@contextmanager
+def ignoring_faults(*reactions: Callable[[], None]) -> Iterator[None]:
+    """End the block at an internal fault. Trouble with a server or the settings is raised."""
+    try:
+        yield
+    except (InputError, ServerError):
+        raise
+    except Exception:
+        for react in reactions:
+            react()

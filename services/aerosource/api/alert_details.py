@@ -30,9 +30,9 @@ from aerosource.outputs.tables.responses import (
 from aerosource.phrases import few
 from aerosource.station.state.episode import Alert, Episode
 from aerosource.store.alert_ids import ID_LENGTH, Match, matches, sent_together
+from aerosource.store.commits import commit_time
 from aerosource.store.episode_record import Responded, Response, ResponseKind, append_response
 from aerosource.store.snapshot import Snapshot
-from aerosource.store.store import commit_time
 from aerosource.times import ALL_TIME, Seconds, iso, start_of
 
 WITHDRAWN, IN_THE_INBOX = "withdrawn by a later revision", "sent to the analyst"

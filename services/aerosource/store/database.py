@@ -314,6 +314,7 @@ def _name_the_cause(name: str, context: ExceptionContext) -> None:
         raise ServerError(f"the store {name}: {cause_of(error)}")
 
 
+@cache
 def inserter(dialect: str, table: Table) -> Upsert:
     """An insert that can be told what to do on a conflict."""
     return import_module(f"sqlalchemy.dialects.{dialect}").insert(table)

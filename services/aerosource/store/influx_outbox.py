@@ -4,7 +4,7 @@ A row names a span of one day's hours and holds no values. Later changes widen i
 small however long nobody empties it, and whoever does sends what is current.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
 from itertools import groupby
 from typing import NamedTuple
@@ -41,7 +41,11 @@ class ChangedHours(NamedTuple):
         return self.end - self.start or HOURS_PER_DAY
 
 
-def queue_changes(connection: Connection, station: str, changes: Changes) -> None:
+def queue_changes(connection: Connection, changes: Mapping[str, Changes]) -> None:
+    _queue(connection, {station: _spans_of(each) for station, each in changes.items()})
+
+
+def _spans_of(changes: Changes) -> list[range]:
     """A window is published with its last hour. An episode is with its first, and with its newest.
 
     A decision may rename sources in every hour.
@@ -66,12 +70,12 @@ def queue_changes(connection: Connection, station: str, changes: Changes) -> Non
     spans = [range(each[0], each[-1] + 1) for each in days]
     if any(each.kind != "dismiss" and not each.only_proposes for each in changes.decisions):
         spans.append(range(WHOLE, WHOLE))
-    _queue(connection, station, spans)
+    return spans
 
 
 def queue_anew(connection: Connection, station: str) -> None:
     """Have the station erased, and all of it sent again."""
-    _queue(connection, station, [range(WHOLE, WHOLE)])
+    _queue(connection, {station: [range(WHOLE, WHOLE)]})
 
 
 @cache
@@ -86,8 +90,12 @@ def _widening(dialect: str) -> Upsert:
     return statement.on_conflict_do_update(index_elements=["station", "day"], set_=wider)
 
 
-def _queue(connection: Connection, station: str, spans: Iterable[range]) -> None:
-    entries = [ChangedHours(station, midnight_before(each.start), each.start, each.stop, 1) for each in spans]
+def _queue(connection: Connection, spans: Mapping[str, Iterable[range]]) -> None:
+    entries = [
+        ChangedHours(station, midnight_before(each.start), each.start, each.stop, 1)
+        for station, own in spans.items()
+        for each in own
+    ]
     if entries:
         connection.execute(_widening(connection.dialect.name), [each._asdict() for each in sorted(entries)])
 
@@ -98,7 +106,7 @@ def _queue_every_day(connection: Connection, station: str) -> None:
         select(schema.days.c.day).filter_by(station=station),
         select(hour - hour % HOURS_PER_DAY).where(schema.results.c.station == station),
     )
-    _queue(connection, station, [range(day, day + HOURS_PER_DAY) for day in connection.scalars(days).all()])
+    _queue(connection, {station: [range(day, day + HOURS_PER_DAY) for day in connection.scalars(days).all()]})
 
 
 class InfluxOutbox:
@@ -168,7 +176,7 @@ class InfluxOutbox:
                 connection.execute(sent, done)
             for entry in sorted(entries):
                 if entry.station not in kept:  # our write may have landed on top of a newer sender's
-                    _queue(connection, entry.station, [range(entry.start, entry.end)])
+                    _queue(connection, {entry.station: [range(entry.start, entry.end)]})
                 elif entry.day == WHOLE:
                     _queue_every_day(connection, entry.station)
 

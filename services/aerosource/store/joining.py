@@ -13,10 +13,10 @@ from aerosource.config import REPROCESSED
 from aerosource.station.state.episode import episode_key
 from aerosource.station.state.records import Progress
 from aerosource.store import influx_outbox, rows, schema
+from aerosource.store.commits import commit_time
 from aerosource.store.episode_record import append_response, stored_responses
 from aerosource.store.likeness import COMPARED, agreement, columns_in, same_columns
 from aerosource.store.snapshot import Snapshot
-from aerosource.store.store import commit_time
 from aerosource.times import ALL_TIME
 
 _readings = schema.readings.c

@@ -22,9 +22,9 @@ from aerosource.station.state.episode import EPISODE
 from aerosource.station.state.records import LeftOut, Progress
 from aerosource.station.state.science import with_names
 from aerosource.store import influx_outbox, rows, schema
+from aerosource.store.commits import TICK
 from aerosource.store.former_names import station_renames
 from aerosource.store.likeness import COPIES
-from aerosource.store.store import TICK
 from aerosource.times import Seconds
 
 # Where instruments are named inside a cell, and what the cell holds.

@@ -2,10 +2,12 @@
 
 import json
 import uuid
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
+
+from sqlalchemy import Connection
 
 from aerosource import clock
 from aerosource.config import ArchetypeSettings, InstrumentSettings, StationSettings
@@ -15,6 +17,7 @@ from aerosource.station.planning import Job, Step
 from aerosource.station.state.records import Changes
 from aerosource.station.state.station import StationState
 from aerosource.station.work import Work, catch_up
+from aerosource.store.commits import Commit
 from aerosource.store.name_check import refuse_lost_instruments
 from aerosource.store.snapshot import FileStates, Snapshot
 from aerosource.store.store import StaleStationError, Store
@@ -95,10 +98,10 @@ class StoredStation:
             raise
 
     @contextmanager
-    def current(self) -> Iterator[Snapshot]:
+    def current(self, reading: Connection | None = None) -> Iterator[Snapshot]:
         """Bring the station up to date with the store, and serve its reads from one snapshot for a while."""
-        with self._store.snapshot(self.name) as snapshot:
-            self._open = snapshot
+        with nullcontext(reading) if reading else self._store.database.reading() as connection:
+            self._open = snapshot = Snapshot(connection, self.name)
             try:
                 if self._station is None or snapshot.sequence() != self.sequence:
                     self._station = None
@@ -139,18 +142,27 @@ class StoredStation:
 
     def save(self, files: FileStates | None = None) -> None:
         """Commit what the station has made."""
-        with self.editing() as station:
-            changes = station.unsaved()
-            if changes or files or self._no_longer_due(station) or self._inherited != self.settings_digest:
-                changes = replace(changes or Changes(), progress=station.progress)
-                if self._inherited != self.settings_digest:  # for the other processes to follow
-                    ours = {self.settings_digest: as_stated(self.settings)}
-                    changes = replace(changes, settings={**changes.settings, **ours})
-                self.sequence = self._store.commit(
-                    self.name, self.sequence, changes, files, self.settings_digest, station.overdue_at
-                )
-                self._inherited, self._marked_due = self.settings_digest, False
-                self.revisions_written += len(changes.revisions)
+        with self.editing():
+            if commit := self._unsaved(files):
+                if self._store.commit_each([commit]):
+                    raise StaleStationError(self.name)
+                self._saved(commit)
+
+    def _unsaved(self, files: FileStates | None = None) -> Commit | None:
+        station = self._station
+        assert station
+        changes, takes_over = station.unsaved(), self._inherited != self.settings_digest
+        if not (changes or files or takes_over or self._no_longer_due(station)):
+            return None
+        changes = replace(changes or Changes(), progress=station.progress)
+        if takes_over:  # for the other processes to follow
+            ours = {self.settings_digest: as_stated(self.settings)}
+            changes = replace(changes, settings={**changes.settings, **ours})
+        return Commit(self.name, self.sequence, changes, files, self.settings_digest, station.overdue_at)
+
+    def _saved(self, commit: Commit) -> None:
+        self.sequence, self._inherited, self._marked_due = commit.sequence + 1, self.settings_digest, False
+        self.revisions_written += len(commit.changes.revisions)
 
     def _no_longer_due(self, station: StationState) -> bool:
         """A fit or a decision marks the station as due, though it may turn out to change nothing."""
@@ -176,3 +188,29 @@ class StoredStation:
                     station.learn(fitted)
             self.save()
             station.rest()
+
+
+def change_together(store: Store, changes: Mapping[StoredStation, Callable[[StationState], None]]) -> None:
+    """Change some stations, and commit them in one transaction, which is cheaper than one for each.
+
+    One that another writer has changed meanwhile is loaded, and changed again. After a failure, some may be
+    committed.
+    """
+    while changes:
+        with ExitStack() as stack:
+            stations = {}
+            with store.database.reading() as connection:
+                for stored, change in changes.items():
+                    with stored.current(connection):
+                        stations[stored] = stack.enter_context(stored.editing())
+                        change(stations[stored])
+            commits = {stored: commit for stored in changes if (commit := stored._unsaved())}
+            stale = store.commit_each([*commits.values()]) if commits else set()
+            for stored, station in stations.items():
+                if stored.name in stale:
+                    stored.drop()
+                    continue
+                if stored in commits:
+                    stored._saved(commits[stored])
+                station.rest()
+        changes = {stored: change for stored, change in changes.items() if stored.name in stale}

@@ -8,12 +8,12 @@ from contextlib import closing
 from typing import NoReturn
 
 from aerosource import clock
-from aerosource.backoff import Backoff
+from aerosource.backoff import Backoff, ignoring_faults
 from aerosource.station.state.station import StationState
 from aerosource.station.work import WITHIN_REACH, keep_up
 from aerosource.store.former_names import FormerNames
-from aerosource.store.store import StaleStationError, Store
-from aerosource.store.stored_station import StoredStation
+from aerosource.store.store import Store
+from aerosource.store.stored_station import StoredStation, change_together
 from aerosource.stream.broker import CLOCKS_DIFFER, Broker, Record
 from aerosource.stream.dead_letters import dead_letter, received
 from aerosource.stream.membership import Membership
@@ -24,6 +24,7 @@ from aerosource.stream.topics import Topics
 from aerosource.times import Seconds
 
 TICK = 0.25  # s between two looks for overdue hours
+TOGETHER = 20  # stations in one transaction
 BURST = Seconds(0.5)  # within which the readings of one delivery follow each other
 BACKFILL_PAUSE = Seconds(3)  # without old readings, after which their backlog counts as drained
 _log = logging.getLogger(__name__)
@@ -93,13 +94,14 @@ class Worker:
                 refused.append((record, f"an internal fault in reading it: {error!r:.300}"))
         if refused:  # the settings, or a rename that they wait for, may have made them good a moment ago
             self._service.safe_point(at_once=True)
-        for name, pairs in arrived.items():
-            self._service.safe_point()
-            self._tell_of_clock(name, max(delivery.set_back for _, delivery in pairs))
-            if not self._store_readings(name, [delivery for _, delivery in pairs]):
-                refused += [
-                    (record, "an internal fault in storing it; see the worker's log") for record, _ in pairs
-                ]
+        deliveries = {name: [delivery for _, delivery in pairs] for name, pairs in arrived.items()}
+        for name, own in deliveries.items():
+            self._tell_of_clock(name, max(delivery.set_back for delivery in own))
+        for name in self._store_readings(deliveries):
+            refused += [
+                (record, "an internal fault in storing it; see the worker's log")
+                for record, _ in arrived[name]
+            ]
         dead_letter(self._broker, refused)
         for record, reason in refused:
             _log.warning(
@@ -115,16 +117,22 @@ class Worker:
                 extra={"station": name, "minutes": round(set_back / 60)},
             )
 
-    def _store_readings(self, name: str, deliveries: Sequence[StationReading]) -> bool:
-        """If the engine fails, the readings are stored all the same, and a refitter has the next try."""
+    def _store_readings(self, deliveries: Mapping[str, Sequence[StationReading]]) -> list[str]:
+        """If the engine fails, the readings are stored all the same, and a refitter has the next try.
+
+        Returns the stations for which even that failed.
+        """
+
+        def receive(station: StationState) -> None:
+            _receive(station, deliveries[station.name])
 
         def and_issue(station: StationState) -> None:
-            _receive(station, deliveries)
+            receive(station)
             keep_up(station, clock.now())
 
-        if name not in self._backoff.paused() and self._change(name, and_issue):
-            return True
-        return self._change(name, lambda station: _receive(station, deliveries))
+        paused = self._backoff.paused()
+        failed = self._change([name for name in deliveries if name not in paused], and_issue)
+        return self._change([name for name in deliveries if name in paused or name in failed], receive)
 
     def _issue_overdue_hours(self) -> None:
         """An instrument is not late while its reading may be in the partition, unread."""
@@ -136,31 +144,28 @@ class Worker:
             keep_up(station, clock.now())
 
         paused = self._backoff.paused()
-        for name in self._store.overdue(looked):
-            if name not in paused and name in self._stations and self._subscription.lag_of(name) == 0:
-                self._service.safe_point()
-                self._change(name, issue)
-                self._service.announce_results()
+        overdue = (
+            name for name in self._store.overdue(looked) if name in self._stations and name not in paused
+        )
+        if names := [name for name in overdue if self._subscription.lag_of(name) == 0]:
+            self._change(names, issue)
+            self._service.announce_results()
 
-    def _change(self, name: str, change: Callable[[StationState], None]) -> bool:
-        """Returns False after an internal fault."""
-        with self._backoff.on_fault(name):
-            _commit(self._stations[name], change)
-            return True
-        self._service.monitor.counts["faults"] += 1
-        return False
-
-
-def _commit(stored: StoredStation, change: Callable[[StationState], None]) -> None:
-    while True:
-        try:
-            with stored.current(), stored.editing() as station:
-                change(station)
-            stored.save()
-            station.rest()
-            return
-        except StaleStationError:
-            continue
+    def _change(self, names: Sequence[str], change: Callable[[StationState], None]) -> list[str]:
+        """Returns the stations that had an internal fault. It spoils a group, which then goes one by one."""
+        failed: list[str] = []
+        for first in range(0, len(names), TOGETHER):
+            self._service.safe_point()
+            group = names[first : first + TOGETHER]
+            with self._backoff.on_fault(group[0]) if len(group) == 1 else ignoring_faults():
+                change_together(self._store, {self._stations[name]: change for name in group})
+                continue
+            if len(group) == 1:
+                self._service.monitor.counts["faults"] += 1
+                failed += group
+            else:
+                failed += [name for name in group if self._change([name], change)]
+        return failed
 
 
 def _receive(station: StationState, deliveries: Sequence[StationReading]) -> None:

@@ -3,7 +3,9 @@
 import os
 import shutil
 import sqlite3
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from unittest.mock import patch
 
@@ -11,9 +13,11 @@ import pandas as pd
 import pytest
 
 from aerosource import open_network
+from aerosource.store.snapshot import Snapshot
+from aerosource.store.store import Store
 from aerosource.stream.broker import partition_of
 from aerosource.stream.message import encode
-from support.processes import Network
+from support.processes import Network, make_topic, wait_for
 from support.stations import readings_in, shifted
 
 
@@ -154,3 +158,35 @@ def test_it_listens_on_loopback_alone_and_reads_every_compression(network, finis
     worker.wait_for(lambda: worker.metric("aerosource_messages_total") == 4, "all four")
     assert worker.metric("aerosource_dead_letters_total") == 0
     assert len(network.published()) == 4
+
+
+def test_a_fault_at_one_station_of_a_group_spares_the_others_and_its_own_readings(
+    network, finished, monkeypatch
+):
+    names, readings = ["a", "b", "c"], readings_in(finished.config, "town")[:6]
+    town, servers = network.config.read_text().split("[kafka]")
+    copies = "".join(town.replace("[stations.town", f"[stations.{name}") for name in names)
+    network.config.write_text(f"{copies}[kafka]{servers}")
+    make_topic(network.kafka, network.name)
+    for name in names:
+        network.send(name, readings)
+    tried = []
+
+    def keep_up(station, now):
+        tried.append(station.name)
+        assert station.name != "b"
+
+    def stored():
+        with closing(Store(network.store, create=True)) as store, store.database.reading() as connection:
+            return [len(list(Snapshot(connection, name).readings())) for name in names]
+
+    monkeypatch.setattr("aerosource.stream.worker.keep_up", keep_up)
+    assert stored() == [0, 0, 0]
+    with network.open() as opened, ThreadPoolExecutor() as pool:
+        working = pool.submit(opened.worker, stop=(stop := threading.Event()))
+        try:
+            wait_for(lambda: working.done() or stored() == [6, 6, 6], "every reading")
+        finally:
+            stop.set()
+        working.result()
+    assert tried[:5] == ["a", "b", "a", "b", "c"]
