@@ -4,7 +4,7 @@ import atexit
 import gc
 import os
 
-COLLECT_AFTER = 50_000  # new objects; by default, modules and readings are searched for cycles far too often
+COLLECT_AFTER = 400_000  # new objects; by default, modules and readings are searched for cycles far too often
 NICENESS = 10
 
 
