@@ -16,7 +16,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from aerosource_models.bayesian.family import METHODS
 from aerosource_models.bayesian.fitting import fit_bayesian
 from aerosource_models.bayesian.measures import compare
-from aerosource_models.pmf.solver import fit_pmf
+from aerosource_models.pmf.starts import fit_pmf
 from support import factorisations
 
 FIRST_SEED = 201

@@ -20,7 +20,7 @@ from aerosource.version import __version__
 from aerosource_models.bayesian import fitting
 from aerosource_models.bayesian.stan_engine import StanError
 from aerosource_models.observations import Observations
-from aerosource_models.pmf.solver import fit_pmf
+from aerosource_models.pmf.starts import fit_pmf
 from aerosource_models.progress import OnProgress, quiet
 from aerosource_models.workbench import Dataset, OptionError, Result
 from aerosource_models.workbench.analysis import choose_sources, examine, solve_by_method

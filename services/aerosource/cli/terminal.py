@@ -42,17 +42,27 @@ def show(table: TextTable) -> None:
 
 
 class Meter:
+    """A bar for each `subject`, such as the stations that run side by side."""
+
     def __init__(self, progress: Progress) -> None:
         self._progress = progress
-        self._task: TaskID | None = None
+        self._tasks: dict[str, TaskID] = {}
         self._logged = monotonic()
 
-    def update(self, label: str, done: int, total: int) -> None:
+    def finish(self, subject: str) -> bool:
+        """Remove its bar. Returns whether that was the last."""
+        if subject in self._tasks:
+            self._progress.remove_task(self._tasks.pop(subject))
+        return not self._tasks
+
+    def update(self, label: str, done: int, total: int, subject: str = "") -> None:
+        if subject not in self._tasks:
+            self._tasks[subject] = self._progress.add_task("")
         if _err.is_terminal:
-            if self._task is None:
-                self._progress.start()
-                self._task = self._progress.add_task("")
-            self._progress.update(self._task, description=_plain(label), completed=done, total=total)
+            self._progress.update(
+                self._tasks[subject], description=_plain(label), completed=done, total=total
+            )
+            self._progress.start()
         elif monotonic() - self._logged >= LOG_EVERY:
             self._logged = monotonic()
             _err.print(_plain(f"{label}: {done} of {total}"))

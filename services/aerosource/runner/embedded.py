@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from aerosource import clock
@@ -54,6 +55,7 @@ class StationRunner:
         self._time_limit = time_limit
         self._computed = computed
         self._fits = FitsAhead()
+        self._repeat_step: Callable[[], None] = lambda: None  # during a Bayesian refit, which is long
         self._files: FileStates = {}
         self._files_at = -1  # the sequence at which `_files` was current
 
@@ -70,6 +72,7 @@ class StationRunner:
             station.known_outcomes = self._computed.outcomes if self._computed else None
             for step in work(station, clock):
                 self._fits.expect(step, (self._computed.fits if self._computed else {}).__contains__)
+                self._repeat_step = partial(on_step, step)
                 yield step
 
         while True:
@@ -100,7 +103,7 @@ class StationRunner:
             if job.inputs not in fits:
                 fits[job.inputs] = self._fits.fit(job)
             return fits[job.inputs]
-        with closing(FitProcess(self._time_limit, lambda: None)) as child:
+        with closing(FitProcess(self._time_limit, self._repeat_step)) as child:
             return child.fit(job, lambda error: None)
 
     def _stored_readings(self, stream: str) -> list[Reading]:

@@ -18,6 +18,7 @@ from aerosource_models.arrays import Matrix, Vector
 
 SAME_FACTOR = 0.6  # the least r at which EPA PMF 5 maps one factor to another (Norris et al., 2014)
 LEAST_HOURS = 48  # that tell whether two series follow each other; chosen
+LEAST_VALUES = 8  # that differ among them, as all the hours of a filter have one; chosen
 MOST_HOURS = 2000  # that are compared, evenly spread; chosen
 LEAST_SPECIES = 0.8  # share of the best hour's species that an hour needs to be compared; chosen
 
@@ -25,7 +26,8 @@ LEAST_SPECIES = 0.8  # share of the best hour's species that an hour needs to be
 def r_between(old: Vector, new: Vector) -> float:
     """Pearson's r over the hours that both have. It is NaN if they are too few, or one is constant."""
     both = ~np.isnan(old + new)
-    if both.sum() < LEAST_HOURS or not (np.ptp(old[both]) and np.ptp(new[both])):
+    fewer, more = sorted(len(np.unique(each[both])) for each in (old, new))
+    if both.sum() < LEAST_HOURS or fewer < 2 or more < LEAST_VALUES:
         return np.nan
     return float(np.corrcoef(old[both], new[both])[0, 1])
 

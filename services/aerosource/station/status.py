@@ -262,6 +262,8 @@ def _species_mismatch(station: StationState, library: Library, watermark: Hour) 
 
 def _shortfall(station: StationState, plan: DraftPlan, watermark: Hour) -> str:
     days, hours = station.settings.commissioning_days, plan.ends[0] - watermark
+    if not station.timeline.span:
+        return "there are no readings yet"
     if 0 < plan.samples < DRAFT_SAMPLES[0]:
         return f"too little data to commission: {plan.samples} of the {DRAFT_SAMPLES[0]} samples needed"
     rounded = math.ceil(10 * hours / HOURS_PER_DAY) / 10

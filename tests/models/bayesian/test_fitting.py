@@ -7,7 +7,7 @@ from aerosource_models.bayesian.fitting import fit_bayesian
 from aerosource_models.bayesian.measures import compare
 from aerosource_models.bayesian.problem import Anchors
 from aerosource_models.observations import Observations
-from aerosource_models.pmf.solver import fit_pmf
+from aerosource_models.pmf.starts import fit_pmf
 from support.factorisations import elemental, held_and_score, measured, spectra
 
 

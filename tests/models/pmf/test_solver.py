@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 
 from aerosource_models.observations import Bounds, Observations
-from aerosource_models.pmf.solver import Solver, fit_pmf
+from aerosource_models.pmf import Solver, fit_pmf
 from aerosource_models.statistics import correlations
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from aerosource_models.pmf.solver import fit_pmf
+from aerosource_models.pmf.starts import fit_pmf
 from aerosource_models.workbench import Anchor, Expanded, Options, analyse
 from aerosource_models.workbench.interpretation import compare, explained_variation
 from support.workbench_cases import town, windy

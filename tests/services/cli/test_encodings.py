@@ -3,6 +3,7 @@
 import io
 import json
 import logging
+from contextlib import closing
 
 import pytest
 from rich.console import Console
@@ -10,6 +11,7 @@ from typer.main import get_command
 
 from aerosource.cli import terminal
 from aerosource.cli.main import app, main
+from aerosource.cli.printing.run import NewsPrinter
 from aerosource.stream.logs import start_logging
 
 
@@ -51,6 +53,16 @@ def test_the_progress_bar(monkeypatch):
     with terminal.meter() as meter:
         meter.update("台中", 1, 2)
     assert "台中" in output.buffer.getvalue().decode("gbk")
+
+
+def test_stations_that_run_side_by_side_have_a_bar_each(monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(terminal, "_err", Console(file=(output := stream("utf-8")), force_terminal=True))
+    with closing(NewsPrinter()) as printer:
+        for station, done in (("north", 1), ("south", 1), ("east", 1), ("south", 2)):
+            printer.progress(f"{station}: issuing, days", done, 2)
+    last = output.buffer.getvalue().decode().rpartition("north")[2]
+    assert ("east" in last, "south" in last) == (True, False)
 
 
 def test_the_services_log_stays_json(monkeypatch, request):

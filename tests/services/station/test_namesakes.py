@@ -7,7 +7,7 @@ import pytest
 
 from aerosource.station.jobs import pmf
 from aerosource.station.jobs.windows import last_year
-from aerosource.station.namesakes import Holder, following, own_ids, with_ids
+from aerosource.station.namesakes import Holder, following, own_ids, r_between, with_ids
 from support.analyst import library_of
 
 SWAP = {"dust": "sulfate", "sulfate": "dust"}
@@ -89,3 +89,9 @@ def test_an_imported_source_that_is_another_factor_gets_its_own_id_and_a_warning
     assert sorted(each.split("'")[1] for each in warnings if "another factor" in each) == ["dust", "sulfate"]
     ids = {source["name"]: source["id"] for source in json.loads(path.read_text())["sources"]}
     assert (ids["dust"], ids["traffic"]) == ("dust_2", "traffic")
+
+
+def test_the_hours_of_a_few_filters_give_no_r():
+    old, new = np.repeat(np.random.default_rng(1).exponential(size=(2, 8)), 24, axis=1)
+    assert np.isnan(r_between(old[:72], new[:72]))
+    assert r_between(old, new) == pytest.approx(np.corrcoef(old[::24], new[::24])[0, 1])

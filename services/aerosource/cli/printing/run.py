@@ -60,11 +60,12 @@ class NewsPrinter:
         self._meter = None
 
     def progress(self, what: str, done: int, total: int) -> None:
-        if done >= total:
+        station = what.rpartition(": ")[0]
+        if done < total:
+            self._meter = self._meter or self._stack.enter_context(meter())
+            self._meter.update(what, done, total, station)
+        elif self._meter and self._meter.finish(station):
             self.close()
-            return
-        self._meter = self._meter or self._stack.enter_context(meter())
-        self._meter.update(what, done, total)
 
     def news(self, news: News) -> None:
         self.close()

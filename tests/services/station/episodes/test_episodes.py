@@ -9,6 +9,7 @@ import pytest
 
 from aerosource import InputError
 from aerosource.config import load_settings
+from aerosource.outputs.influx.sender import Sender
 from aerosource.simulator.air import Plume, simulate_air
 from aerosource.station.episodes.tracking import replay
 from aerosource.station.state.baseline import carried_over, learn_baseline
@@ -18,6 +19,7 @@ from aerosource.station.work import keep_up
 from aerosource.store.store import Store
 from aerosource.store.stored_station import StoredStation
 from support.analyst import adopt_true_profiles, copy_of
+from support.influx_view import View
 from support.runs import remarks
 from support.stations import SOURCES, START, SimulatedStation, readings_in
 
@@ -169,6 +171,32 @@ def test_hours_that_are_followed_one_by_one_give_the_episodes_of_whole_days(sign
     assert not next(each for each in live if each.topic.subject == "dust" and each.dose > 100).closed
     assert left_over == [True] * 5
     assert [told.count(name) for name in ("fireworks", "dust")] == [1, 1]
+
+
+def test_influxdb_follows_episodes_hour_by_hour_to_their_end(signed_off, tmp_path, influxdb, monkeypatch):
+    station = copy_of(signed_off, tmp_path)
+    view = View(station, influxdb, monkeypatch)
+    with station.open() as town:
+        town.rebuild_influxdb()
+    station.deliver(DAYS)
+    readings, network = readings_in(station.config, "town"), load_settings(station.config)
+    with (
+        closing(Store(str(tmp_path / "network.db"))) as store,
+        closing(Sender(store, network.stations, network.influxdb)) as sender,
+    ):
+        stored = StoredStation(
+            store, "town", network.stations["town"], store.overview()["town"].runner_settings
+        )
+        for number in range(6 * 24, 11 * 24):
+            now = hour(number + 1).timestamp()
+            with stored.editing() as engine:
+                engine.receive(each for each in readings if now - 3600 < each.end <= now)
+                engine.advance(now)
+                keep_up(engine, now)
+            stored.save()
+            sender.send_all(lambda depth: None)
+    assert {"fireworks", "dust"} <= set(view["episode"].query("open == 0 and severity == 'alert'").source)
+    view.assert_a_rebuild_changes_nothing(station)
 
 
 def test_the_baseline_is_carried_over_to_the_next_draft_of_the_same_sources(finished):
