@@ -29,7 +29,7 @@ from aerosource.simulator.instruments import write_station
 
 COMMIT, ROOT = "b2ed919", Path(__file__).parents[1]
 FIRST = ROOT / "build" / COMMIT
-SEEDS, FIRST_SEEDS, SAMPLER_LIMIT = range(101, 111), 2, 30  # none was tuned on; s
+SEEDS, FIRST_SEEDS, SAMPLER_LIMIT = range(111, 121), 2, 30  # none was tuned on; s
 REPEATS = 5  # of a quick command, whose median counts
 NO_BAYESIAN = "\nbayesian_days = 0\n"
 Row = tuple[str, str, str, float]  # the work, the first release's figures, today's, and how many times faster

@@ -78,11 +78,13 @@ def level_jumps(table: MonitoredHours) -> Iterator[Finding]:
         counts_in(cells, [own for _, own in groups])
         for cells in (rise >= 0, rise >= ALL_UP, rise * ALL_DOWN > 1)
     )
-    if not ((known >= TOGETHER) & ((2 * high >= known) | (not_low == 0))).any():
+    # No other group can pass the tests below, which ask this of its lower quartile or of its highest.
+    suspect = ((known >= TOGETHER) & ((4 * high + 1 >= 3 * known) | (not_low == 0))).any(axis=1)
+    if not suspect.any():
         return
     mass = np.fmax.reduce(rise[:, table.having("mass")], axis=1, initial=np.nan)
     levels = np.column_stack([*(row_quantile(rise[:, own], 0.5) for _, own in groups), mass])
-    for i, (instrument, own) in enumerate(groups):
+    for i, (instrument, own) in compress(enumerate(groups), suspect.flat):
         others, ours = np.delete(levels, i, axis=1), rise[:, own]
         judged = ((~np.isnan(ours)).sum(axis=1) >= TOGETHER) & ~np.isnan(others).all(axis=1)
         top, bottom = np.fmax.reduce(others, axis=1), np.fmin.reduce(others, axis=1)

@@ -57,7 +57,7 @@ class Meter:
 
     def update(self, label: str, done: int, total: int, subject: str = "") -> None:
         if subject not in self._tasks:
-            self._tasks[subject] = self._progress.add_task("")
+            self._tasks[subject] = self._progress.add_task(_plain(label))
         if _err.is_terminal:
             self._progress.update(
                 self._tasks[subject], description=_plain(label), completed=done, total=total

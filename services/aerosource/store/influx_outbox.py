@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, case, delete, func, select, union
 
-from aerosource.station.state.episode import LONGEST_UNOBSERVED
+from aerosource.station.state.episode import LONGEST_UNOBSERVED, Episode
 from aerosource.station.state.records import Changes
 from aerosource.store import schema
 from aerosource.store.database import Database, Upsert, inserter
@@ -46,31 +46,33 @@ def queue_changes(connection: Connection, changes: Mapping[str, Changes]) -> Non
 
 
 def _spans_of(changes: Changes) -> list[range]:
-    """A window is published with its last hour. An episode is with its first, and with its newest.
+    """A window is published with its last hour. An episode is with its first, and with any while it is open.
 
     A decision may rename sources in every hour.
     """
     hours = {*changes.touched, *(revision.hour for revision in changes.revisions)}
     hours.update(refit.window_end - 1 for refit in changes.refits)
-    for key, (episode, withdrawn) in changes.detected.episodes.items():
-        listed = (
-            episode.of_air and episode.severity == "alert"
-        )  # by the point of each hour in which it is open
-        end = (
-            min(episode.until + LONGEST_UNOBSERVED, changes.progress.episodes_until)
-            if changes.progress
-            else 0
-        )
-        if key in changes.detected.going_on and end:
-            hours.update([end - 1], range(episode.until, end) if listed and episode.closed else ())
-        else:
-            during = range(episode.start, end if listed else 0)
-            hours.update([episode.start], during if episode.closed or withdrawn else during[-HOURS_AT_ONCE:])
+    detected, end = changes.detected, changes.progress.episodes_until if changes.progress else 0
+    for key in {*detected.episodes, *detected.before}:
+        old, (new, withdrawn) = detected.before.get(key), detected.episodes.get(key, (None, False))
+        hours |= _hours_of(old or new, None, end) if withdrawn else _hours_of(old, new, end)
     days = [list(group) for _, group in groupby(sorted(hours), midnight_before)]
     spans = [range(each[0], each[-1] + 1) for each in days]
     if any(each.kind != "dismiss" and not each.only_proposes for each in changes.decisions):
         spans.append(range(WHOLE, WHOLE))
     return spans
+
+
+def _hours_of(old: Episode | None, new: Episode | None, end: Hour) -> set[Hour]:
+    """The hours that publish an episode's revision, and those whose list of open alerts it changes."""
+    reach = LONGEST_UNOBSERVED + HOURS_PER_DAY  # h after its end, beyond which no hour is sent with it
+    was, now = (
+        {*each.alerting_hours(min(end, each.until + reach))} if each else set() for each in (old, new)
+    )
+    if not (old and new) or old.peak.library != new.peak.library:  # its name may have changed
+        return {each.start for each in (old, new) if each} | was | now
+    newest = max(min(new.until + LONGEST_UNOBSERVED, end), new.until if new.closed else 0) - 1
+    return {new.start if old.closed else newest} | (was ^ now)
 
 
 def queue_anew(connection: Connection, station: str) -> None:
@@ -172,13 +174,19 @@ class InfluxOutbox:
         )
         with self._database.writing() as connection:
             kept = self._leases.release(connection)
-            if done := [entry._asdict() for entry in sorted(entries) if entry.station in kept]:
-                connection.execute(sent, done)
-            for entry in sorted(entries):
-                if entry.station not in kept:  # our write may have landed on top of a newer sender's
-                    _queue(connection, {entry.station: [range(entry.start, entry.end)]})
-                elif entry.day == WHOLE:
-                    _queue_every_day(connection, entry.station)
+            # Rows are locked in the order in which commits lock them.
+            for plain, some in groupby(
+                sorted(entries), lambda each: each.station in kept and each.day != WHOLE
+            ):
+                if plain:
+                    connection.execute(sent, [entry._asdict() for entry in some])
+                    continue
+                for entry in some:
+                    if entry.station in kept:
+                        connection.execute(sent, entry._asdict())
+                        _queue_every_day(connection, entry.station)
+                    else:  # our write may have landed on top of a newer sender's
+                        _queue(connection, {entry.station: [range(entry.start, entry.end)]})
 
     def give_up(self) -> None:
         """After a failed try, let any sender have the stations again."""

@@ -1,9 +1,12 @@
 from contextlib import ExitStack, closing
+from dataclasses import replace
 
 import pytest
 from sqlalchemy import update
 
-from aerosource.station.state.records import Changes
+from aerosource.station.state.episode import DayEpisodes, Detail, Episode, Topic
+from aerosource.station.state.episode_cache import EpisodeCache
+from aerosource.station.state.records import Changes, Progress
 from aerosource.store import schema
 from aerosource.store.influx_outbox import InfluxOutbox
 
@@ -77,3 +80,40 @@ def test_what_a_sender_wrote_after_losing_its_lease_is_written_over(store, sende
     assert quick.depth() == 0
     slow.finish(outdated)
     assert spans(quick.take()) == [("a", 5, 6)]
+
+
+OPEN = Episode(Topic("source", "dust"), 100, 190, 100, 100, "alert", Detail(library="one"), 100)
+NOTICE, CLOSED = replace(OPEN, severity="notice"), replace(OPEN, closed=True)
+SHORT, DAY = replace(CLOSED, until=110), 168
+
+
+def newest(*episodes):
+    return DayEpisodes("", episodes, newest=True)
+
+
+@pytest.mark.parametrize(
+    ("days", "hours"),
+    [
+        pytest.param([(newest(replace(OPEN, until=189)), newest(OPEN))], {195}, id="it goes on"),
+        pytest.param([(newest(OPEN), newest(CLOSED))], {*range(190, 196)}, id="it ends"),
+        pytest.param([(newest(NOTICE), newest(OPEN))], {*range(100, 196)}, id="it becomes an alert"),
+        pytest.param([(newest(OPEN), newest(NOTICE))], {*range(100, 196)}, id="it is a notice again"),
+        pytest.param(
+            [(newest(OPEN), DayEpisodes("", (OPEN,))), (DayEpisodes(), newest(OPEN))], {195}, id="midnight"
+        ),
+        pytest.param(
+            [(DayEpisodes("", (OPEN,)), DayEpisodes("", (SHORT,))), (newest(CLOSED), newest())],
+            {100, *range(110, 190)},
+            id="it ended days earlier",
+        ),
+    ],
+)
+def test_a_revised_episode_sends_the_hours_that_begin_or_cease_to_list_it(store, senders, days, hours):
+    cache, found = EpisodeCache(None), set()
+    for old, new in days:
+        cache.record_day(DAY, new, old, ())
+    store.commit("a", 0, Changes(progress=Progress(episodes_until=196), detected=cache.unsaved()))
+    while taken := senders[0].take():
+        found.update(*(range(each.start, each.end) for each in taken))
+        senders[0].finish(taken)
+    assert hours <= found <= hours | {*range(min(hours), 110)}

@@ -20,7 +20,7 @@ SCREENED = 8  # starts, of which the likeliest of each mode go on
 SCREENING, LEARNING, SETTLING = 200, 300, 300  # sweeps
 THINNING = 2  # sweeps for each draw at first; it doubles to keep the draws under `MOST_DRAWS`
 LEAST_DRAWS, FIRST_DRAWS, MOST_DRAWS = 8, 300, 600  # of each chain
-FAR_FROM_AGREEING = 1.15  # R̂ at which the draws so far are given up, each time that they have tripled
+FAR_FROM_AGREEING = 1.3  # R̂ at which the draws so far are given up, each time that they have tripled
 Left = list[tuple[float, Draws]]  # modes that chains were moved from, each after its log odds against theirs
 
 

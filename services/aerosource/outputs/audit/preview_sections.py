@@ -31,9 +31,9 @@ def means_before_and_after(means: pd.DataFrame, notes: list[str]) -> Section:
     if not rows:
         return Section("Means before and after", notes=notes)
     colours = source_colours([name for name in means["source"] if name != NOT_APPORTIONED])
-    header = ["Source", "Mean now, µg/m³", "After", "Change", "Hours with a value", "r"]
+    header = ["Source", "Mean now, µg/m³", "After", "Change", "Hours with a value", "r, all hours"]
     table = TextTable(header, rows, [colours.get(name, LEFT_OPEN) for name in means["source"]])
-    text = "These are the means that a report of this period gives."
+    text = "These are the means that a report of this period gives. r compares the whole record."
     return Section("Means before and after", text, table=table, notes=notes)
 
 

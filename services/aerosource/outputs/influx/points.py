@@ -16,9 +16,9 @@ from aerosource.outputs.influx.protocol import Point, series
 from aerosource.station.decisions.advice import rejection
 from aerosource.station.library import UNEXPLAINED, Library
 from aerosource.station.readings.reading import Reading
-from aerosource.station.state.episode import Alert, Episode
+from aerosource.station.state.episode import Alert
 from aerosource.station.state.records import PMF, Decision, Origin, Refit, Revision, names_by_id, source_names
-from aerosource.times import SECONDS_PER_HOUR, Hour, Seconds, start_of
+from aerosource.times import ALL_TIME, SECONDS_PER_HOUR, Hour, Seconds, start_of
 from aerosource_models.apportionment.apportion import Basis
 from aerosource_models.apportionment.means import not_apportioned
 from aerosource_models.figures.colours import source_colours
@@ -113,7 +113,9 @@ def result_points(
             time,
             {"value": each.value, "lower": each.lower, "upper": each.upper, "origin": _ORIGINS[each.origin]},
         )
-    present = sorted({each.name for each in episodes if _alerts_in(each.episode, revision.hour)})
+    present = sorted(
+        {each.name for each in episodes if revision.hour in each.episode.alerting_hours(ALL_TIME.stop)}
+    )
     top = _dominant(
         outcome.contributions[0, :-1], math.nan if labels.mass_name == SUM_OF_SPECIES else outcome.mass
     )
@@ -135,11 +137,6 @@ def result_points(
     if settings.latitude is not None and settings.longitude is not None:
         summary |= {"latitude": settings.latitude, "longitude": settings.longitude}
     yield Point(series("hour", station=labels.station, model=revision.model), time, summary | shared)
-
-
-def _alerts_in(episode: Episode, hour: Hour) -> bool:
-    lasts = hour < episode.until or not episode.closed
-    return episode.of_air and episode.severity == "alert" and episode.start <= hour and lasts
 
 
 def episode_point(alert: Alert, settings: StationSettings) -> Point:

@@ -141,6 +141,11 @@ class Episode:
         north, east, weight = self.wind_sums
         return heading(complex(north, east) / weight) if weight else math.nan
 
+    def alerting_hours(self, end: Hour) -> range:
+        """The hours before `end` in which it counts as an open alert of the air."""
+        stop = self.until if self.closed else end
+        return range(self.start, min(stop, end)) if self.of_air and self.severity == "alert" else range(0)
+
     def meets(self, other: "Episode") -> bool:
         """Whether the two overlap, or lie closer than the gap that closes an episode."""
         return self.start < other.until + QUIET_HOURS and other.start < self.until + QUIET_HOURS

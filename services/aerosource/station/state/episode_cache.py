@@ -20,6 +20,7 @@ class EpisodeCache:
         self._archive = archive
         self._unsaved = EpisodeChanges()
         self._baselines: dict[str, Baseline] = {}
+        self._extended: dict[str, Episode] = {}  # stored revisions, which a later day is about to replace
         self._days: tuple[Hour, DayEpisodes, dict[Hour, DayEpisodes]] | None = None  # as last asked for
 
     def unsaved(self) -> EpisodeChanges:
@@ -60,14 +61,13 @@ class EpisodeCache:
             self._days[2][day] = new
         else:
             self._days = None
-        for each in gone:
-            unsaved.episodes[each.key] = each, True
-            unsaved.going_on.discard(each.key)
+        going_on = {each.key for each in new.episodes}
+        for key in known.keys() - {each.key for each in new.final}:
+            (self._extended if key in going_on else unsaved.before).setdefault(key, known[key])
+        unsaved.episodes |= {each.key: (each, True) for each in gone}
         for each in (each for each in new.final if each != known.get(each.key)):
-            if each.key not in unsaved.episodes and _goes_on(known.get(each.key), each):
-                unsaved.going_on.add(each.key)
-            else:
-                unsaved.going_on.discard(each.key)
+            if before := self._extended.pop(each.key, known.get(each.key)):
+                unsaved.before.setdefault(each.key, before)
             unsaved.episodes[each.key] = each, False
 
     def replace(self, old: Iterable[Episode], new: Iterable[Episode]) -> None:
@@ -101,10 +101,3 @@ class EpisodeCache:
             return []
         with self._archive() as archive:
             return archive.offers()
-
-
-def _goes_on(old: Episode | None, new: Episode) -> bool:
-    """Whether an open episode has only grown or ended, with the same severity and library."""
-    if old is None or old.closed or (new.closed and new.until < old.until):
-        return False
-    return (old.severity, old.peak.library) == (new.severity, new.peak.library)

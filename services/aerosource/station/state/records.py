@@ -355,7 +355,7 @@ class EpisodeChanges:
     days: dict[Hour, DayEpisodes] = field(default_factory=dict)
     baselines: dict[str, Baseline] = field(default_factory=dict)
     episodes: dict[str, tuple[Episode, bool]] = field(default_factory=dict)
-    going_on: set[str] = field(default_factory=set)  # those of them that change nothing before their end
+    before: dict[str, Episode] = field(default_factory=dict)  # the revisions that no longer hold, by key
     alerts: list[Alert] = field(default_factory=list)
 
 
