@@ -1,14 +1,18 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import replace
 
 import pytest
-from sqlalchemy import update
+from sqlalchemy import delete, update
 
+from aerosource.station.readings.day_index import Day
 from aerosource.station.state.episode import DayEpisodes, Detail, Episode, Topic
 from aerosource.station.state.episode_cache import EpisodeCache
 from aerosource.station.state.records import Changes, Progress
 from aerosource.store import schema
-from aerosource.store.influx_outbox import InfluxOutbox
+from aerosource.store.commits import Commit
+from aerosource.store.influx_outbox import InfluxOutbox, queue_anew
 
 
 @pytest.fixture
@@ -117,3 +121,19 @@ def test_a_revised_episode_sends_the_hours_that_begin_or_cease_to_list_it(store,
         found.update(*(range(each.start, each.end) for each in taken))
         senders[0].finish(taken)
     assert hours <= found <= hours | {*range(min(hours), 110)}
+
+
+def test_an_erasure_that_is_finished_beside_a_group_of_commits_locks_in_their_order(store, senders):
+    changes = Changes(touched=[5], days={0: Day(1, 1, b"")})
+    with ThreadPoolExecutor() as pool:
+        for sequence in range(0, 80, 2):
+            store.commit_each([Commit(name, sequence, changes) for name in "ab"])
+            with store.database.writing() as connection:
+                connection.execute(delete(schema.outbox).filter_by(station="a"))
+                queue_anew(connection, "a")
+            taken = senders[0].take()
+            assert [each.station for each in taken] == ["a", "b"]
+            finishing = pool.submit(senders[0].finish, taken)
+            time.sleep(sequence % 16 / 4000)
+            assert not store.commit_each([Commit(name, sequence + 1, changes) for name in "ab"])
+            finishing.result()
