@@ -4,13 +4,15 @@ import atexit
 import gc
 import os
 
-COLLECT_AFTER = 400_000  # new objects; by default, modules and readings are searched for cycles far too often
+COLLECT_AFTER = 50_000  # new objects; by default, modules and readings are searched for cycles far too often
+FIRST_AFTER = 400_000  # more than most commands make, with their imports
 NICENESS = 10
 
 
 def collect_seldom() -> None:
     """Python's search for garbage takes a tenth of a command's time. At its end, nothing needs one."""
-    gc.set_threshold(COLLECT_AFTER)
+    gc.set_threshold(FIRST_AFTER)
+    gc.callbacks.append(lambda phase, info: gc.set_threshold(COLLECT_AFTER))
     atexit.register(gc.freeze)
 
 

@@ -4,27 +4,17 @@ import json
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import nullcontext
-from functools import cache, cached_property
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 from sqlalchemy import (
-    ColumnElement,
     Connection,
-    FromClause,
-    Select,
-    Table,
-    and_,
-    bindparam,
-    exists,
-    func,
-    literal,
     select,
 )
 
 from aerosource.config import StationSettings
 from aerosource.readers.ingest.file_state import FileState
 from aerosource.station.library import Library
-from aerosource.station.readings.day_index import Day
 from aerosource.station.readings.log import LogEntry
 from aerosource.station.readings.reading import LONGEST_SAMPLE, Reading
 from aerosource.station.state.archive import Summary
@@ -32,7 +22,6 @@ from aerosource.station.state.baseline import Baseline
 from aerosource.station.state.episode import EPISODE, Alert, DayEpisodes, Episode
 from aerosource.station.state.records import (
     BAMF_HS,
-    MODELS,
     PMF,
     Attempt,
     Decision,
@@ -45,123 +34,12 @@ from aerosource.station.state.records import (
 )
 from aerosource.station.state.station import StationState
 from aerosource.station.state.timeline import Timeline
-from aerosource.store import rows, schema
+from aerosource.store import queries, rows, schema
 from aerosource.store.episode_record import EpisodeRecord
 from aerosource.store.former_names import refuse_former_name
 from aerosource.times import ALL_TIME, Hour, Seconds, hour_from, hour_of, start_of
 
 FileStates = dict[str, dict[str, FileState]]  # by instrument, then by path
-_Query = Select[*tuple[Any, ...]]
-
-
-def _visible(table: FromClause) -> list[ColumnElement[bool]]:
-    conditions = [table.c.station == bindparam("station")]
-    return [*conditions, table.c.committed <= bindparam("as_of")] if "committed" in table.c else conditions
-
-
-@cache
-def _all(table: Table, *keys: str) -> _Query:
-    """Queries are built once, as that takes longer than running them."""
-    return select(table).where(*_visible(table), *(table.c[key] == bindparam(key) for key in keys))
-
-
-def _newest(table: Table, keys: list[str], version: str, *where: ColumnElement[bool]) -> _Query:
-    grouped = [table.c[key] for key in keys]
-    newest = (
-        select(*grouped, func.max(table.c[version]).label(version))
-        .where(*_visible(table), *where)
-        .group_by(*grouped)
-        .subquery()
-    )
-    same = and_(*(table.c[key] == newest.c[key] for key in [*keys, version]))
-    return _all(table).where(*where).join(newest, same).order_by(*grouped)
-
-
-def _between(column: ColumnElement[int]) -> ColumnElement[bool]:
-    return and_(column >= bindparam("low"), column < bindparam("high"))
-
-
-_results, _readings = schema.results.c, schema.readings.c
-_OF_MODEL = _results.model == bindparam("model"), _between(_results.hour)
-_REVISIONS = _newest(schema.results, ["hour"], "revision", *_OF_MODEL).with_only_columns(*rows.RESULT_COLUMNS)
-_WITHDRAWN = _REVISIONS.where(_results.state == "withdrawn").with_only_columns(_results.hour)
-_RESULTS = _all(schema.results).with_only_columns(*rows.RESULT_COLUMNS)
-_FIRST_ISSUES = _RESULTS.where(*_OF_MODEL, _results.first_issue).order_by(_results.hour)
-_IN_HOURS = _RESULTS.where(_between(_results.hour)).order_by(_results.model, _results.hour, _results.revision)
-_HISTORY = _IN_HOURS.where(
-    _results.model.in_([literal(model) for model in MODELS])
-)  # so that the key is used
-_LATEST_REVISIONS = _IN_HOURS.where(_results.model == bindparam("model")).with_only_columns(
-    _results.hour, _results.revision, _results.inputs, _results.content
-)
-_newer = schema.results.alias()
-_HOURS_IN_EFFECT = (
-    _all(schema.results)
-    .with_only_columns(_results.hour)
-    .where(*_OF_MODEL, _results.state != "withdrawn")
-    .where(
-        ~exists().where(
-            *_visible(_newer),
-            *(_newer.c[key] == _results[key] for key in ("model", "hour")),
-            _newer.c.revision > _results.revision,
-        )
-    )
-)
-_FIRST_AND_LAST = select(
-    *(
-        _HOURS_IN_EFFECT.order_by(way).limit(1).scalar_subquery()
-        for way in (_results.hour, _results.hour.desc())
-    )
-)
-_READINGS = _newest(schema.readings, ["start", "instrument"], "seen")
-_READINGS_BETWEEN = (
-    _all(schema.readings)
-    .where(_readings.instrument.in_(bindparam("instruments", expanding=True)), _between(_readings.start))
-    .order_by(_readings.seen)
-)
-_version = schema.readings.alias()
-_READINGS_REACHING = _READINGS_BETWEEN.where(  # some version of the sample does
-    exists().where(
-        *_visible(_version),
-        *(_version.c[key] == _readings[key] for key in ("instrument", "start")),
-        _version.c.end >= bindparam("reach"),
-    )
-)
-_REFITS_FROM = _all(schema.refits, "model").where(
-    schema.refits.c.inputs.in_(bindparam("inputs", expanding=True))
-)
-_ATTEMPTS = (
-    _all(schema.refits, "model")
-    .with_only_columns(*schema.refits.c["inputs", "library", "window_end"], schema.refits.c.sources > 0)
-    .order_by(schema.refits.c.committed)
-)
-_episodes, _episode_days = schema.episodes.c, schema.episode_days.c
-_EPISODES = _newest(schema.episodes, ["key"], "revision").where(~_episodes.withdrawn)
-_later = schema.episodes.alias()
-_EPISODES_TOUCHING = _all(schema.episodes).where(
-    _episodes.until > bindparam("low"),
-    _episodes.start < bindparam("high"),
-    ~_episodes.withdrawn,
-    ~exists().where(*_visible(_later), _later.c.key == _episodes.key, _later.c.revision > _episodes.revision),
-)
-_EPISODE_HISTORY = (  # the bound on `until` is for the index
-    _all(schema.episodes)
-    .where(_between(_episodes.start), _episodes.until > bindparam("low"))
-    .order_by(_episodes.revision)
-)
-_EPISODE_DAYS_FROM = _all(schema.episode_days).where(_episode_days.day >= bindparam("low"))
-_EPISODE_DAYS_BEFORE = (
-    _all(schema.episode_days).where(_episode_days.day < bindparam("low")).order_by(_episode_days.day.desc())
-)
-_LAST_EPISODE_DAY = _EPISODE_DAYS_BEFORE.limit(1)
-_ALERTS_SINCE = _all(schema.alerts).where(schema.alerts.c.opened >= bindparam("low"))
-_OFFERS = (
-    _all(schema.refits)
-    .where(schema.refits.c.candidates.is_not(None))
-    .with_only_columns(*schema.refits.c["inputs", "library", "window_end", "candidates"])
-    .order_by(schema.refits.c.committed)
-)
-_DAYS = _all(schema.days).with_only_columns(*(schema.days.c[name] for name in ("day", *Day._fields)))
 
 
 class Snapshot:
@@ -173,12 +51,24 @@ class Snapshot:
         self._as_of = start_of(ALL_TIME.stop) if as_of is None else as_of
         self._parameters = {"station": station, "as_of": self._as_of}
 
-    def _rows(self, query: _Query, **parameters: object) -> Iterator[rows.Row]:
+    @classmethod
+    def of_each(cls, connection: Connection, stations: Collection[str]) -> dict[str, Self]:
+        """With one query for all their own rows."""
+        found = {
+            row["station"]: row
+            for row in connection.execute(queries.OWN_ROWS, {"stations": [*stations]}).mappings()
+        }
+        snapshots = {station: cls(connection, station) for station in stations}
+        for station, snapshot in snapshots.items():
+            snapshot._own_row = found.get(station, {})
+        return snapshots
+
+    def _rows(self, query: queries.Query, **parameters: object) -> Iterator[rows.Row]:
         return iter(self._connection.execute(query, self._parameters | parameters).mappings())
 
     @cached_property
     def _own_row(self) -> rows.Row:
-        return next(self._rows(_all(schema.stations)), {})
+        return next(self._rows(queries.all_of(schema.stations)), {})
 
     def sequence(self) -> int:
         """How many transactions have changed the station."""
@@ -199,18 +89,18 @@ class Snapshot:
 
     def files(self) -> FileStates:
         states: FileStates = defaultdict(dict)
-        for row in self._rows(_all(schema.files)):
+        for row in self._rows(queries.all_of(schema.files)):
             states[row["instrument"]][row["path"]] = rows.unpack_file_state(row["state"])
         return states
 
     def readings(self) -> Iterator[Reading]:
         """The last seen of each sample, withdrawals included, in order of time."""
-        return map(rows.reading_from, self._rows(_READINGS))
+        return map(rows.reading_from, self._rows(queries.READINGS))
 
     def readings_between(self, instruments: Collection[str], start: Hour, end: Hour) -> Iterator[Reading]:
         """The last seen of each sample that starts in these hours, withdrawals included."""
         found = self._rows(
-            _READINGS_BETWEEN, instruments=[*instruments], low=start_of(start), high=start_of(end)
+            queries.READINGS_BETWEEN, instruments=[*instruments], low=start_of(start), high=start_of(end)
         )
         return map(rows.reading_from, {(row["instrument"], row["start"]): row for row in found}.values())
 
@@ -219,21 +109,23 @@ class Snapshot:
     ) -> tuple[list[Reading], set[Hour]]:
         """The last seen of each sample in these hours, and the hours that any version ever touched."""
         bounds = {"low": start_of(start) - LONGEST_SAMPLE, "high": start_of(end), "reach": start_of(start)}
-        found = list(self._rows(_READINGS_REACHING, instruments=[*instruments], **bounds))
+        found = list(self._rows(queries.READINGS_REACHING, instruments=[*instruments], **bounds))
         last = {(row["instrument"], row["start"]): row for row in found}.values()
         spans = (range(max(hour_of(row["start"]), start), min(hour_from(row["end"]), end)) for row in found)
         return [rows.reading_from(row) for row in last if row["end"] >= start_of(start)], set().union(*spans)
 
     def libraries(self) -> dict[str, Library]:
         """By version, oldest first."""
-        query = _all(schema.libraries).order_by(schema.libraries.c.committed)
+        query = queries.all_of(schema.libraries).order_by(schema.libraries.c.committed)
         return {row["version"]: rows.library_from(row) for row in self._rows(query)}
 
     def library(self, version: str) -> Library:
-        return rows.library_from(next(self._rows(_all(schema.libraries, "version"), version=version)))
+        return rows.library_from(
+            next(self._rows(queries.all_of(schema.libraries, "version"), version=version))
+        )
 
     def decisions(self) -> list[Decision]:
-        found = sorted(self._rows(_all(schema.decisions)), key=lambda row: row["number"])
+        found = sorted(self._rows(queries.all_of(schema.decisions)), key=lambda row: row["number"])
         return [
             Decision(
                 row["kind"], row["subject"], row["name"], rows.APPLIES.validate_python(row["applies"] or {}),
@@ -243,24 +135,24 @@ class Snapshot:
         ]  # fmt: skip
 
     def log(self) -> list[LogEntry]:
-        found = sorted(self._rows(_all(schema.log)), key=lambda row: row["number"])
+        found = sorted(self._rows(queries.all_of(schema.log)), key=lambda row: row["number"])
         return [rows.log_entry_from(row, self._as_of) for row in found]
 
     def refits(self, model: str = PMF) -> dict[str, Refit]:
-        found = self._rows(_all(schema.refits, "model"), model=model)
+        found = self._rows(queries.all_of(schema.refits, "model"), model=model)
         return {row["inputs"]: rows.refit_from(row) for row in found}
 
     def refits_from(self, inputs: Collection[str], model: str) -> dict[str, Refit]:
-        found = self._rows(_REFITS_FROM, model=model, inputs=list(inputs))
+        found = self._rows(queries.REFITS_FROM, model=model, inputs=list(inputs))
         return {row["inputs"]: rows.refit_from(row) for row in found}
 
     def bayesian_attempts(self) -> list[Attempt]:
-        found = self._connection.execute(_ATTEMPTS, self._parameters | {"model": BAMF_HS})
+        found = self._connection.execute(queries.ATTEMPTS, self._parameters | {"model": BAMF_HS})
         return list(map(Attempt._make, found))
 
     def refits_ending(self, hour: Hour) -> list[Refit]:
         """Every fit of one window, whatever its model, library and readings were, oldest first."""
-        found = self._rows(_all(schema.refits, "window_end"), window_end=hour)
+        found = self._rows(queries.all_of(schema.refits, "window_end"), window_end=hour)
         return list(map(rows.refit_from, sorted(found, key=lambda row: row["committed"])))
 
     def revisions(
@@ -268,12 +160,12 @@ class Snapshot:
     ) -> list[Revision]:
         """Each hour's newest revision, or its first issue, in order of time. Withdrawn hours have none."""
         query, bounds = (
-            _FIRST_ISSUES if first_issues else _REVISIONS,
+            queries.FIRST_ISSUES if first_issues else queries.REVISIONS,
             {"low": hours.start, "high": hours.stop},
         )
         withdrawn = set()
         if first_issues or model != PMF:
-            withdrawn = {row["hour"] for row in self._rows(_WITHDRAWN, model=PMF, **bounds)}
+            withdrawn = {row["hour"] for row in self._rows(queries.WITHDRAWN, model=PMF, **bounds)}
         return [
             rows.revision_from(row)
             for row in self._rows(query, model=model, **bounds)
@@ -283,16 +175,16 @@ class Snapshot:
     def results_span(self, end: Hour) -> range:
         """From the first hour with a result up to the newest before `end`. It reads no other hour."""
         bounds = {"model": PMF, "low": ALL_TIME.start, "high": end}
-        first, last = self._connection.execute(_FIRST_AND_LAST, self._parameters | bounds).one()
+        first, last = self._connection.execute(queries.FIRST_AND_LAST, self._parameters | bounds).one()
         return range(0) if first is None else range(first, last + 1)
 
     def history(self, start: Hour, end: Hour) -> list[Revision]:
         """Every revision of these hours, by model and hour, and then oldest first."""
-        return list(map(rows.revision_from, self._rows(_HISTORY, low=start, high=end)))
+        return list(map(rows.revision_from, self._rows(queries.HISTORY, low=start, high=end)))
 
     def latest_revisions(self, start: Hour, end: Hour, model: str) -> dict[Hour, RevisionId]:
         found = self._connection.execute(
-            _LATEST_REVISIONS, self._parameters | {"model": model, "low": start, "high": end}
+            queries.LATEST_REVISIONS, self._parameters | {"model": model, "low": start, "high": end}
         )
         return {hour: RevisionId(*rest) for hour, *rest in found}
 
@@ -300,7 +192,7 @@ class Snapshot:
         return {each.hour: each for each in self.revisions(hours=range(start, end))}
 
     def baseline(self, inputs: str) -> Baseline | None:
-        row = next(self._rows(_all(schema.baselines, "inputs"), inputs=inputs), None)
+        row = next(self._rows(queries.all_of(schema.baselines, "inputs"), inputs=inputs), None)
         return None if row is None else rows.BASELINE.validate_json(row["content"])
 
     def episodes_by_day(self, start: Hour) -> tuple[DayEpisodes, dict[Hour, DayEpisodes]]:
@@ -310,30 +202,30 @@ class Snapshot:
                 row["day"]: rows.DAY_EPISODES.validate_json(row["content"])
                 for row in self._rows(query, low=start)
             }
-            for query in (_LAST_EPISODE_DAY, _EPISODE_DAYS_FROM)
+            for query in (queries.LAST_EPISODE_DAY, queries.EPISODE_DAYS_FROM)
         )
         return next(iter(before.values()), DayEpisodes()), later
 
     def episodes(self) -> list[Episode]:
         """The newest revision of each, faults included, in order of time."""
-        found = (EPISODE.validate_json(row["content"]) for row in self._rows(_EPISODES))
+        found = (EPISODE.validate_json(row["content"]) for row in self._rows(queries.EPISODES))
         return sorted(found, key=lambda each: (each.start, each.topic))
 
     def open_episodes(self) -> list[Episode]:
         """Those that have not ended, in order of time. The newest day that was tracked holds them all."""
         until = self.progress().episodes_until
-        days = self._rows(_LAST_EPISODE_DAY, low=until)
+        days = self._rows(queries.LAST_EPISODE_DAY, low=until)
         found = (each for row in days for each in rows.DAY_EPISODES.validate_json(row["content"]).final)
         return sorted((each for each in found if not each.closed), key=lambda each: (each.start, each.topic))
 
     def episodes_touching(self, start: Hour, end: Hour) -> list[Episode]:
         """The newest revision of those that are raised in these hours."""
-        found = self._rows(_EPISODES_TOUCHING, low=start, high=end)
+        found = self._rows(queries.EPISODES_TOUCHING, low=start, high=end)
         return [EPISODE.validate_json(row["content"]) for row in found]
 
     def episodes_ever_starting(self, start: Hour, end: Hour) -> list[Episode]:
         """Each that ever began in these hours: its last revision under each library, as names differ."""
-        found = self._rows(_EPISODE_HISTORY, low=start, high=end)
+        found = self._rows(queries.EPISODE_HISTORY, low=start, high=end)
         revisions = (EPISODE.validate_json(row["content"]) for row in found)
         return list({(each.key, each.peak.library): each for each in revisions}.values())
 
@@ -341,12 +233,14 @@ class Snapshot:
         return EpisodeRecord(self._connection, self._station, self._as_of)
 
     def alerts_since(self, hour: Hour) -> list[Alert]:
-        return [rows.ALERT.validate_json(row["content"]) for row in self._rows(_ALERTS_SINCE, low=hour)]
+        return [
+            rows.ALERT.validate_json(row["content"]) for row in self._rows(queries.ALERTS_SINCE, low=hour)
+        ]
 
     def offers(self) -> list[Offer]:
         return [
             Offer(row["inputs"], row["library"], row["window_end"], candidate)
-            for row in self._rows(_OFFERS)
+            for row in self._rows(queries.OFFERS)
             for candidate in rows.CANDIDATES.validate_json(row["candidates"])
         ]
 
@@ -369,11 +263,11 @@ class Snapshot:
             self.progress(),
             {
                 day: rows.day_from(*entry)
-                for day, *entry in self._connection.execute(_DAYS, self._parameters).all()
+                for day, *entry in self._connection.execute(queries.DAYS, self._parameters).all()
             },
             [
                 Draft(row["inputs"], row["start"], row["end"], row["library"], row["failure"])
-                for row in self._rows(_all(schema.drafts))
+                for row in self._rows(queries.all_of(schema.drafts))
             ],
             self.decisions(),
             self.log(),

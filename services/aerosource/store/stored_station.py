@@ -7,8 +7,6 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
 
-from sqlalchemy import Connection
-
 from aerosource import clock
 from aerosource.config import ArchetypeSettings, InstrumentSettings, StationSettings
 from aerosource.errors import InputError, NameConflictError
@@ -98,10 +96,10 @@ class StoredStation:
             raise
 
     @contextmanager
-    def current(self, reading: Connection | None = None) -> Iterator[Snapshot]:
+    def current(self, opened: Snapshot | None = None) -> Iterator[Snapshot]:
         """Bring the station up to date with the store, and serve its reads from one snapshot for a while."""
-        with nullcontext(reading) if reading else self._store.database.reading() as connection:
-            self._open = snapshot = Snapshot(connection, self.name)
+        with nullcontext(opened) if opened else self._store.snapshot(self.name) as snapshot:
+            self._open = snapshot
             try:
                 if self._station is None or snapshot.sequence() != self.sequence:
                     self._station = None
@@ -200,8 +198,9 @@ def change_together(store: Store, changes: Mapping[StoredStation, Callable[[Stat
         with ExitStack() as stack:
             stations = {}
             with store.database.reading() as connection:
+                snapshots = Snapshot.of_each(connection, [stored.name for stored in changes])
                 for stored, change in changes.items():
-                    with stored.current(connection):
+                    with stored.current(snapshots[stored.name]):
                         stations[stored] = stack.enter_context(stored.editing())
                         change(stations[stored])
             commits = {stored: commit for stored in changes if (commit := stored._unsaved())}

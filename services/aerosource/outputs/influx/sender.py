@@ -98,9 +98,10 @@ class Sender:
             return False
         updates = {}
         with self._store.database.reading() as connection:
+            snapshots = Snapshot.of_each(connection, {entry.station for entry in entries})
             for entry in entries:
                 with self._backoff.on_fault(entry.station):
-                    updates[entry] = self._updates.of(entry, Snapshot(connection, entry.station))
+                    updates[entry] = self._updates.of(entry, snapshots[entry.station])
         plain = [entry for entry, update in updates.items() if not update.deletions]
         self._write([point for entry in plain for point in updates[entry].points])
         done, failure = plain, None

@@ -20,6 +20,7 @@ class EpisodeCache:
         self._archive = archive
         self._unsaved = EpisodeChanges()
         self._baselines: dict[str, Baseline] = {}
+        self._absent = ""  # the inputs of the last baseline that the archive lacked
         self._extended: dict[str, Episode] = {}  # stored revisions, which a later day is about to replace
         self._days: tuple[Hour, DayEpisodes, dict[Hour, DayEpisodes]] | None = None  # as last asked for
 
@@ -30,15 +31,16 @@ class EpisodeCache:
 
     def baseline(self, inputs: str) -> Baseline | None:
         found = self._baselines.get(inputs) or self._unsaved.baselines.get(inputs)
-        if found is None and self._archive:
+        if found is None and self._archive and inputs != self._absent:
             with self._archive() as archive:
                 found = archive.baseline(inputs)
+            self._absent = self._absent if found else inputs
         if found:
             self._hold(inputs, found)
         return found
 
     def keep_baseline(self, inputs: str, baseline: Baseline) -> None:
-        self._unsaved.baselines[inputs] = baseline
+        self._unsaved.baselines[inputs], self._absent = baseline, ""
         self._hold(inputs, baseline)
 
     def _hold(self, inputs: str, baseline: Baseline) -> None:
