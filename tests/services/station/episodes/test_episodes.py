@@ -145,6 +145,16 @@ def candidates(station):
         return {each.name: each for each in town.libraries.inbox() if not each.dismissed}
 
 
+def live_hour(stored, readings, number):
+    now = hour(number + 1).timestamp()
+    with stored.editing() as engine:
+        engine.receive(each for each in readings if now - 3600 < each.end <= now)
+        engine.advance(now)
+        keep_up(engine, now)
+    stored.save()
+    return now, engine
+
+
 def test_hours_that_are_followed_one_by_one_give_the_episodes_of_whole_days(signed_off, tmp_path):
     """A worker alone: it goes on from the last hour, and leaves learning what is usual to a refitter."""
     station = copy_of(signed_off, tmp_path)
@@ -154,12 +164,7 @@ def test_hours_that_are_followed_one_by_one_give_the_episodes_of_whole_days(sign
         stored = StoredStation(store, "town", settings, store.overview()["town"].runner_settings)
         left_over = []
         for number in range(6 * 24, 10 * 24 + 12):
-            now = hour(number + 1).timestamp()
-            with stored.editing() as engine:
-                engine.receive(each for each in readings if now - 3600 < each.end <= now)
-                engine.advance(now)
-                keep_up(engine, now)
-            stored.save()
+            now, engine = live_hour(stored, readings, number)
             if number % 24 == 1:
                 left_over.append(engine.progress.episodes_from is not None)
                 stored.catch_up(lambda job: job.run(), lambda step: None, lambda now=now: now)
@@ -188,12 +193,7 @@ def test_influxdb_follows_episodes_hour_by_hour_to_their_end(signed_off, tmp_pat
             store, "town", network.stations["town"], store.overview()["town"].runner_settings
         )
         for number in range(6 * 24, 11 * 24):
-            now = hour(number + 1).timestamp()
-            with stored.editing() as engine:
-                engine.receive(each for each in readings if now - 3600 < each.end <= now)
-                engine.advance(now)
-                keep_up(engine, now)
-            stored.save()
+            live_hour(stored, readings, number)
             sender.send_all(lambda depth: None)
     assert {"fireworks", "dust"} <= set(view["episode"].query("open == 0 and severity == 'alert'").source)
     view.assert_a_rebuild_changes_nothing(station)
