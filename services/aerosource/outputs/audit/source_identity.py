@@ -8,7 +8,7 @@ import numpy as np
 from aerosource.station.library import UNEXPLAINED, Library
 from aerosource.station.namesakes import following, former, is_another_factor, r_between
 from aerosource.station.readings.hours import Hours
-from aerosource.station.state.records import Decision, source_names
+from aerosource.station.state.records import Decision, names_by_id, source_names
 from aerosource_models.arrays import Mask, Vector
 
 
@@ -34,7 +34,7 @@ def names_in(later: Library, earlier: Library, decisions: Sequence[Decision]) ->
     A source is followed by its id. One whose id is gone goes by its name, as in exports, unless that name
     has passed to another of the earlier sources.
     """
-    by_id = dict(zip((each.id for each in later.sources), source_names(later, decisions), strict=True))
+    by_id = names_by_id(later, decisions)
     taken = {by_id[each.id] for each in earlier.sources if each.id in by_id}
     own = zip(earlier.sources, source_names(earlier, decisions), strict=True)
     names = [by_id.get(each.id, former(name) if name in taken else name) for each, name in own]

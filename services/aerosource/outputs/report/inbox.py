@@ -10,7 +10,7 @@ from aerosource.phrases import listed
 from aerosource.station.decisions.inbox import InboxEntry, inbox
 from aerosource.station.library import Library
 from aerosource.station.readings.species_labels import species_labels
-from aerosource.station.state.records import source_names
+from aerosource.station.state.records import names_by_id
 from aerosource.station.state.station import StationState
 from aerosource_models.figures import charts
 from aerosource_models.figures.colours import source_colours
@@ -23,9 +23,7 @@ def candidate_facts(station: StationState, entry: InboxEntry) -> dict[str, str]:
         station.library(entry.offer.library),
         station.settings.timezone,
     )
-    names = dict(
-        zip((each.id for each in library.sources), source_names(library, station.decisions), strict=True)
-    )
+    names = names_by_id(library, station.decisions)
     first, last = (hour_text(hour, timezone) for hour in (entry.hours[0], entry.hours[-1]))
     nearest = names[candidate.nearest]
     earlier = ", at first for earlier hours than those below" if entry.offered <= entry.hours[0] else ""

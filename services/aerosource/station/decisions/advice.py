@@ -8,7 +8,7 @@ from aerosource.station.fingerprint import fingerprint
 from aerosource.station.library import RECALIBRATED, Library
 from aerosource.station.library_calendar import changeovers, date_of
 from aerosource.station.state.episode import Alert, Detail, Episode, Topic
-from aerosource.station.state.records import Decision, Refit, calendar_in, source_names
+from aerosource.station.state.records import Decision, Refit, calendar_in, names_by_id, source_names
 from aerosource.station.state.station import StationState
 from aerosource.station.state.swaps import open_swaps, swaps_of
 from aerosource.times import HOURS_PER_DAY, SECONDS_PER_DAY, Hour, Seconds, start_of
@@ -103,9 +103,7 @@ def rolling_advice(station: StationState, library_at: LibraryAt, end: Hour) -> l
     cells = [each for each in refits[-1].constraints.pressed if each.column in lasting]
     if not cells:
         return []
-    names = dict(
-        zip((each.id for each in library.sources), source_names(library, station.decisions), strict=True)
-    )
+    names = names_by_id(library, station.decisions)
     needs = [
         f"{'more' if each.upward else 'less'} {each.column.name} in {names[each.source]}" for each in cells
     ]
